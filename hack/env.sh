@@ -1,0 +1,13 @@
+# shellcheck shell=bash
+# Source this to use the tools that hack/setup.sh installs.
+
+TENDER_ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+export TENDER_ROOT
+export TENDER_CACHE=${TENDER_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/tender}
+export TENDER_TOOLS=$TENDER_CACHE/tools TENDER_TORCH=$TENDER_CACHE/torch TENDER_CUDA=$TENDER_CACHE/cuda
+# The PyTorch environment brings its own openssl and more, so only its Python is named, and not put on PATH.
+export TENDER_PYTHON=$TENDER_TORCH/bin/python
+[[ :$PATH: == *":$TENDER_TOOLS/bin:"* ]] || export PATH=$TENDER_TOOLS/bin:$PATH:/usr/sbin:/sbin
+
+# With relative paths, every checkout on the machine shares one compiler cache.
+export CCACHE_DIR=${CCACHE_DIR:-$TENDER_CACHE/ccache} CCACHE_BASEDIR=$TENDER_ROOT CCACHE_NOHASHDIR=1

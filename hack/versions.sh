@@ -1,0 +1,33 @@
+# shellcheck shell=bash disable=SC2034
+# Everything that Tender takes from outside, in one place.
+
+# Debian packages are pinned by the release: Debian drops an exact version at each security update.
+DEBIAN_RELEASE=12
+DEBIAN_BUILD=(
+  ca-certificates curl bzip2 git make g++ cmake ninja-build ccache pkg-config
+  libcpprest-dev libssl-dev libboost-dev nlohmann-json3-dev libyaml-cpp-dev libcli11-dev libspdlog-dev
+  libre2-dev libxxhash-dev zlib1g-dev libgtest-dev libgmock-dev
+)
+DEBIAN_CLUSTER=(
+  containerd runc containernetworking-plugins iptables iproute2 conntrack procps util-linux
+  busybox-static umoci socat openssl buildah dataset-fashion-mnist
+)
+DEBIAN_TEST=(nbdkit libnbd-bin fuse3 e2fsprogs)
+DEBIAN_LINT=(clang-format clang-tidy shellcheck)
+
+MICROMAMBA_VERSION=2.9.0-0
+
+CONDA_TOOLS=(
+  kubernetes-server=1.34.3 kubernetes-client=1.34.3 kubernetes-helm=4.2.0 etcd=3.4.16 coredns=1.8.4
+  rclone=1.73.3 seaweedfs=4.18
+)
+CONDA_TORCH=(
+  'libtorch=2.10.0=cpu_mkl*' 'pytorch=2.10.0=cpu_mkl*' mkl=2025.3.1 python=3.12 numpy=2.5.4
+  torchvision=0.25.0 pillow=12.3.0 lightning=2.6.6 accelerate=1.13.0 tensorboard=2.20.0
+  pytest=9.1.1 pytest-xdist=3.8.0 pyyaml=6.0.3 ruff=0.16.9 mypy=1.20.0 types-pyyaml=6.0.12
+)
+CUDA_VERSION=13.0
+CONDA_CUDA=(
+  'libtorch=2.10.0=cuda130_mkl*' "cuda-version=$CUDA_VERSION" cuda-nvcc cuda-cudart-dev cuda-nvrtc-dev
+  cuda-nvtx-dev libcublas-dev libcusparse-dev libcusolver-dev gxx_linux-64=14
+)

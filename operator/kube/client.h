@@ -1,0 +1,52 @@
+// A blocking client of the Kubernetes REST API.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <stop_token>
+#include <string>
+#include <string_view>
+
+#include "operator/kube/credentials.h"
+
+namespace tender::kube {
+
+inline constexpr char kJson[] = "application/json";
+inline constexpr char kMergePatch[] = "application/merge-patch+json";
+
+struct Request {
+  std::string method;
+  std::string path;  // With its query, already escaped.
+  std::string body;
+  std::string content_type = kJson;
+};
+
+struct Response {
+  int status = 0;  // 0 if no reply came. The request may still have been carried out.
+  std::string body;
+  std::string error;  // Unless ok(): the server's own message, or what went wrong on the way.
+  std::chrono::seconds retry_after{0};
+
+  bool ok() const { return status >= 200 && status < 300; }
+};
+
+// Any thread of the caller's may use it. No call throws, and every call has a deadline.
+class Client {
+ public:
+  explicit Client(Credentials credentials);
+  ~Client();
+
+  Response Send(const Request& request, const std::stop_token& stop = {});
+
+  // GETs `path` and passes on each line, until the server ends the stream, `deadline` passes or `stop` is
+  // set.
+  Response Stream(const std::string& path, std::chrono::seconds deadline,
+                  const std::function<void(std::string_view)>& on_line, const std::stop_token& stop);
+
+ private:
+  class Transport;
+  std::unique_ptr<Transport> transport_;
+};
+
+}  // namespace tender::kube

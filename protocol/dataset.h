@@ -1,0 +1,97 @@
+// What the operator asks of `tender-agent measure` and `stage`, one container a dataset, and what they
+// answer.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "protocol/endpoints.h"
+
+namespace tender::protocol {
+
+// Either `root` or `url` is set. A URL's keys come from the AWS_* variables of the container.
+struct DatasetSource {
+  std::string root;        // Where the whole claim is mounted, read-only.
+  std::string claim_name;  // For messages.
+  std::string path;        // A folder or one file under `root`. Empty for all of it.
+  std::string url;         // s3://bucket/prefix
+  std::string endpoint;
+  std::string region;
+  bool pod_identity = false;  // No secret was named: rclone may look for the pod's own credentials.
+};
+
+struct DatasetTask {
+  std::string name;
+  std::string field;  // Such as "spec.datasets[0]", for messages.
+  DatasetSource source;
+  std::string source_id;  // Tells this source from every other of the namespace.
+  int shards = 1;
+
+  // Only for staging.
+  int shard = 0;
+  std::string fingerprint;  // As measured. A source that no longer has it is kDatasetChanged.
+  std::string cache_dir;    // The namespace's folder of the node cache, or the pod's scratch volume.
+  std::string entry;        // EntryName(). The files go to CACHE_DIR/ENTRY/data.
+  bool node_cache = false;  // `cache_dir` is shared with other pods.
+
+  std::string termination_file = "/dev/termination-log";
+  int termination_bytes = 4096;
+  int report_port = kReportPort;
+};
+
+struct DatasetSize {
+  int64_t bytes = 0;
+  int64_t files = 0;
+  int64_t paged_bytes = 0;  // Each file rounded up to 4 KiB.
+
+  bool operator==(const DatasetSize&) const = default;
+};
+
+struct Measurement {
+  DatasetSize total;
+  DatasetSize largest_shard;  // The highest of each figure over the shards.
+  std::string fingerprint;    // Hex, of paths, sizes and modification times.
+  std::string source_key;     // Hex, of the source's id and the reading user.
+  bool single_file = false;   // The source is one file. It is staged under its own name.
+
+  bool operator==(const Measurement&) const = default;
+};
+
+struct StagingProgress {
+  std::string name;
+  int64_t total_bytes = 0;   // Of this worker's part.
+  int64_t staged_bytes = 0;  // Copied or found in the cache.
+  int64_t copied_bytes = 0;
+  int64_t bytes_per_second = 0;
+
+  bool operator==(const StagingProgress&) const = default;
+};
+
+// Reasons that the operator acts on. Any other, such as DatasetNotFound, fails the job under that name.
+inline constexpr char kNoRoom[] = "NoRoomToStage";
+inline constexpr char kDatasetChanged[] = "DatasetChanged";
+inline constexpr char kSourceUnavailable[] = "DatasetUnavailable";  // May pass: the pod is tried again.
+
+// The termination message of either command. `reason` is empty on success.
+struct DatasetResult {
+  std::string reason;
+  std::string message;
+  std::optional<Measurement> measurement;
+  std::optional<StagingProgress> staged;
+};
+
+// "SOURCEKEY-FINGERPRINT", with "-2of4" appended for the shard with index 2 of 4.
+std::string EntryName(const Measurement& measurement, int shard, int shards);
+
+std::string Encode(const DatasetTask& task);
+std::string Encode(const StagingProgress& progress);
+// Shortens the message until the result fits.
+std::string Encode(DatasetResult result, size_t max_bytes);
+DatasetTask ParseDatasetTask(std::string_view text);
+StagingProgress ParseStagingProgress(std::string_view text);
+DatasetResult ParseDatasetResult(std::string_view text);
+
+}  // namespace tender::protocol

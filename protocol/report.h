@@ -1,0 +1,73 @@
+// What an agent tells the operator: worker 0's when polled, and every agent's as its termination message.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tender::protocol {
+
+inline constexpr size_t kMaxReportBytes = 64 << 10;
+
+enum class JobState {
+  kWaiting,  // No attempt is running: members are missing, or the last attempt is still being stopped.
+  kRunning,  // The ranks of `attempt` have been started.
+  kSucceeded,
+  kFailed,  // For good. `reason` and `message` say why.
+};
+
+// The rank that ended an attempt.
+struct RankFailure {
+  int attempt = 0;
+  int worker = 0;
+  std::optional<int> rank;       // Unset where it cannot be known, as in some hangs.
+  std::optional<int> exit_code;  // 128 + N for signal N.
+  std::string reason;            // One word: Error, OOMKilled, Hang.
+  std::string message;
+  std::string log_tail;
+
+  bool operator==(const RankFailure&) const = default;
+};
+
+struct JobProgress {
+  std::optional<int64_t> step;
+  std::optional<int64_t> total_steps;
+  std::string loss;                          // Text, since it can be "nan".
+  std::optional<double> samples_per_second;  // Of all ranks together.
+  std::optional<int64_t> remaining_seconds;
+
+  bool operator==(const JobProgress&) const = default;
+};
+
+struct CheckpointState {
+  std::string path;          // The newest complete one.
+  std::string resumed_from;  // By the present attempt.
+  std::string skipped;       // The damaged ones that the present attempt passed over, and why.
+
+  bool operator==(const CheckpointState&) const = default;
+};
+
+// An agent that ends while the job goes on, after a SIGTERM for instance, reports kWaiting.
+struct Report {
+  std::string pod_uid;
+  int64_t roster = 0;  // The number of the roster under which `attempt` started.
+  JobState state = JobState::kWaiting;
+  std::string reason;
+  std::string message;
+  std::optional<int> attempt;        // The highest that has started.
+  std::vector<int> failed_attempts;  // The ledger: attempts that count against the limit, ascending.
+  std::optional<RankFailure> last_failure;
+  JobProgress progress;
+  CheckpointState checkpoint;
+
+  bool operator==(const Report&) const = default;
+};
+
+// Shortens the texts, the log tail first and from its start, until the result fits.
+std::string Encode(Report report, size_t max_bytes = kMaxReportBytes);
+Report ParseReport(std::string_view text);
+
+}  // namespace tender::protocol

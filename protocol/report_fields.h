@@ -1,0 +1,54 @@
+// The JSON keys of a Report and its parts, for the messages and records that embed them.
+#pragma once
+
+#include <array>
+
+#include "protocol/json_fields.h"
+#include "protocol/report.h"
+
+namespace tender::protocol {
+
+constexpr auto EnumNames(JobState) { return std::array{"Waiting", "Running", "Succeeded", "Failed"}; }
+
+template <class V>
+void Fields(V& v, RankFailure& f) {
+  v("attempt", f.attempt);
+  v("worker", f.worker);
+  v("rank", f.rank);
+  v("exitCode", f.exit_code);
+  v("reason", f.reason);
+  v("message", f.message);
+  v("logTail", f.log_tail);
+}
+
+template <class V>
+void Fields(V& v, JobProgress& p) {
+  v("step", p.step);
+  v("totalSteps", p.total_steps);
+  v("loss", p.loss);
+  v("samplesPerSecond", p.samples_per_second);
+  v("remainingSeconds", p.remaining_seconds);
+}
+
+template <class V>
+void Fields(V& v, CheckpointState& c) {
+  v("path", c.path);
+  v("resumedFrom", c.resumed_from);
+  v("skipped", c.skipped);
+}
+
+template <class V>
+void Fields(V& v, Report& r) {
+  v("podUID", r.pod_uid);
+  v("roster", r.roster);
+  v("state", r.state);
+  v("reason", r.reason);
+  v("message", r.message);
+  v("attempt", r.attempt);
+  v("failedAttempts", r.failed_attempts);
+  v("lastFailure", r.last_failure);
+  v("progress", r.progress);
+  v("checkpoint", r.checkpoint);
+}
+
+}  // namespace tender::protocol

@@ -1,0 +1,49 @@
+#include "protocol/worker_config.h"
+
+#include "protocol/json_fields.h"
+
+namespace tender::protocol {
+
+template <class V>
+void Fields(V& v, CheckpointConfig& c) {
+  v("dir", c.dir);
+  v("resume", c.resume);
+  v("settingsHash", c.settings_hash);
+  v("pattern", c.pattern);
+  v("resumeArgs", c.resume_args);
+  v("programChooses", c.program_chooses);
+}
+
+template <class V>
+void Fields(V& v, MountedDataset& d) {
+  v("name", d.name);
+  v("dir", d.dir);
+  v("entryDir", d.entry_dir);
+  v("warm", d.warm);
+}
+
+template <class V>
+void Fields(V& v, WorkerConfig& c) {
+  v("jobUID", c.job_uid);
+  v("worker", c.worker);
+  v("workers", c.workers);
+  v("processes", c.processes);
+  v("perWorker", c.per_worker);
+  v("graceSeconds", c.grace_seconds);
+  v("progressPattern", c.progress_pattern);
+  v("checkpoint", c.checkpoint);
+  v("datasets", c.datasets);
+  v("rosterFile", c.roster_file);
+  v("scratchDir", c.scratch_dir);
+  v("shmDir", c.shm_dir);
+  v("terminationFile", c.termination_file);
+  v("terminationBytes", c.termination_bytes);
+  v("peerPort", c.peer_port);
+  v("reportPort", c.report_port);
+  v("masterPort", c.master_port);
+}
+
+std::string Encode(const WorkerConfig& config) { return EncodeVersioned(config); }
+WorkerConfig ParseWorkerConfig(std::string_view text) { return ParseVersioned<WorkerConfig>(text); }
+
+}  // namespace tender::protocol
