@@ -1,0 +1,1 @@
+tender_test(agent_sys_test SOURCES files_test.cc LINKS tender_agent_sys)

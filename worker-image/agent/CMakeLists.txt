@@ -1,0 +1,8 @@
+# tender-agent is linked statically, so that it runs in any image.
+find_package(Boost REQUIRED)
+find_package(CLI11 REQUIRED)
+
+add_subdirectory(sys)
+
+tender_program(tender-agent SOURCES main.cc LINKS tender_agent_sys CLI11::CLI11)
+target_link_options(tender-agent PRIVATE -static -s -Wl,--gc-sections)
