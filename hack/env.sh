@@ -11,3 +11,14 @@ export TENDER_PYTHON=$TENDER_TORCH/bin/python
 
 # With relative paths, every checkout on the machine shares one compiler cache.
 export CCACHE_DIR=${CCACHE_DIR:-$TENDER_CACHE/ccache} CCACHE_BASEDIR=$TENDER_ROOT CCACHE_NOHASHDIR=1
+
+# Runs a command as root, through sudo if need be, with Tender's tools and settings.
+as_root() {
+  if ((EUID == 0)); then
+    "$@"
+    return
+  fi
+  local variable settings=()
+  for variable in PATH "${!TENDER_@}" "${!CLUSTER_@}"; do settings+=("$variable=${!variable}"); done
+  sudo env "${settings[@]}" "$@"
+}
