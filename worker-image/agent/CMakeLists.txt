@@ -3,6 +3,7 @@ find_package(Boost REQUIRED)
 find_package(CLI11 REQUIRED)
 
 add_subdirectory(sys)
+add_subdirectory(data)
 
-tender_program(tender-agent SOURCES main.cc LINKS tender_agent_sys CLI11::CLI11)
+tender_program(tender-agent SOURCES main.cc LINKS tender_agent_data tender_agent_sys CLI11::CLI11)
 target_link_options(tender-agent PRIVATE -static -s -Wl,--gc-sections)

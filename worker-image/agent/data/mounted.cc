@@ -1,0 +1,61 @@
+#include "agent/data/mounted.h"
+
+#include <sys/file.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "agent/data/records.h"
+#include "agent/data/warm.h"
+#include "agent/sys/log.h"
+#include "agent/sys/thread.h"
+
+namespace tender::agent {
+namespace {
+
+// The lock comes first: a marker that is there under the lock stays there.
+Fd LockAndVerify(const protocol::MountedDataset& dataset) {
+  Fd entry(open(dataset.entry_dir.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  while (entry && flock(entry.Get(), LOCK_SH) != 0) {
+    if (errno != EINTR) entry = {};
+  }
+  if (entry && ReadEntryRecord(dataset.entry_dir + kCompleteFile)) return entry;
+  throw DatasetError(
+      kEntryLost,
+      fmt::format("the staged copy of dataset \"{}\" is not complete: it was removed from the node's "
+                  "cache before this worker started. A new pod will stage it again",
+                  dataset.name));
+}
+
+void Warm(const protocol::MountedDataset& dataset, const std::stop_token& stop) {
+  try {
+    const auto start = std::chrono::steady_clock::now();
+    const int64_t bytes = WarmPageCache(dataset.dir, stop);
+    const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
+    if (stop.stop_requested()) return;
+    spdlog::info("dataset {}: read {} MiB into memory in {:.1f} s", dataset.name, bytes >> 20, took.count());
+  } catch (const std::exception& error) {
+    spdlog::warn("dataset {}: not read into memory in advance: {}", dataset.name, error.what());
+  }
+}
+
+}  // namespace
+
+MountedDatasets::MountedDatasets(const std::vector<protocol::MountedDataset>& datasets,
+                                 const std::string& pod_uid) {
+  for (const auto& dataset : datasets) {
+    if (dataset.entry_dir.empty()) continue;
+    held_.push_back(LockAndVerify(dataset));
+    // A read-only mount cannot remove the pin. The sweeper does that when it sees this descriptor close.
+    const std::string pin = dataset.entry_dir + kPinsDir + "/" + pod_uid;
+    held_.emplace_back(open(pin.c_str(), O_RDONLY | O_CLOEXEC));
+  }
+  if (std::ranges::none_of(datasets, &protocol::MountedDataset::warm)) return;
+  warmer_ = StartThread([datasets](const std::stop_token& stop) {
+    for (const auto& dataset : datasets) {
+      if (dataset.warm) Warm(dataset, stop);
+    }
+  });
+}
+
+}  // namespace tender::agent

@@ -1,0 +1,13 @@
+// Many blocking calls at once, which is what hides a network disk's latency.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+
+namespace tender::agent {
+
+// Calls `body` for each index below `count`, roughly in order, on at most `threads` threads. After an
+// exception no further call starts, and the first one is rethrown once the running calls have returned.
+void ParallelFor(size_t count, size_t threads, const std::function<void(size_t)>& body);
+
+}  // namespace tender::agent

@@ -1,0 +1,73 @@
+#include "agent/data/records.h"
+
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "agent/sys/error.h"
+#include "agent/sys/fd.h"
+#include "agent/sys/files.h"
+#include "protocol/json_fields.h"
+
+namespace tender::agent {
+
+template <class V>
+void Fields(V& v, EntryRecord& r) {
+  v("bytes", r.bytes);
+  v("stagedBytes", r.staged_bytes);
+  v("heldBytes", r.held_bytes);
+  v("promisedBytes", r.promised_bytes);
+  v("donor", r.donor);
+  v("sharedBytes", r.shared_bytes);
+  v("createdNanoseconds", r.created_ns);
+  v("bootID", r.boot_id);
+}
+
+template <class V>
+void Fields(V& v, ForeignEntry& e) {
+  v("heldBytes", e.held_bytes);
+  v("promisedBytes", e.promised_bytes);
+  v("idleSinceNanoseconds", e.idle_since_ns);
+}
+
+template <class V>
+void Fields(V& v, Budget& b) {
+  v("maxBytes", b.limits.max_bytes);
+  v("minFreePercent", b.limits.min_free_percent);
+  v("elsewhere", b.elsewhere);
+}
+
+namespace {
+
+template <class T>
+std::optional<T> Read(const std::string& path) {
+  try {
+    const auto text = ReadFile(path);
+    return text ? std::optional(protocol::ParseVersioned<T>(*text)) : std::nullopt;
+  } catch (const std::runtime_error&) {
+    return std::nullopt;
+  }
+}
+
+// A record has one writer at a time, so a fixed name will do, and a killed writer leaves no litter for long.
+void Replace(const std::string& path, const std::string& text) {
+  const std::string next = path + ".next";
+  unlink(next.c_str());
+  WriteAll(Open(next, O_WRONLY | O_CREAT | O_EXCL, 0644).Get(), text + "\n", path);
+  Check(std::rename(next.c_str(), path.c_str()), "replace", path);
+}
+
+}  // namespace
+
+std::optional<EntryRecord> ReadEntryRecord(const std::string& path) { return Read<EntryRecord>(path); }
+std::optional<Budget> ReadBudget(const std::string& path) { return Read<Budget>(path); }
+
+void WriteRecord(const std::string& path, const EntryRecord& record) {
+  Replace(path, protocol::EncodeVersioned(record));
+}
+
+void WriteRecord(const std::string& path, const Budget& budget) {
+  Replace(path, protocol::EncodeVersioned(budget));
+}
+
+}  // namespace tender::agent
