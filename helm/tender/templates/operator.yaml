@@ -1,0 +1,61 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ .Release.Name }}-operator
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "tender.labels" (list . "operator") | nindent 4 }}
+spec:
+  replicas: {{ .Values.operator.replicas }}
+  selector:
+    matchLabels: {{- include "tender.selector" (list . "operator") | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "tender.labels" (list . "operator") | nindent 8 }}
+    spec:
+      serviceAccountName: {{ .Release.Name }}-operator
+      {{- include "tender.placement" (list . "operator") | nindent 6 }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+      - name: operator
+        image: {{ include "tender.image" (list . "operator") }}
+        imagePullPolicy: {{ .Values.images.pullPolicy }}
+        command: [/usr/local/bin/tender-operator]
+        args:
+        - --agent-image={{ include "tender.image" (list . "agent") }}
+        - --trainer-image={{ include "tender.image" (list . "trainer") }}
+        - --trainer-cuda-image={{ include "tender.image" (list . "trainerCuda") }}
+        - --image-pull-policy={{ .Values.images.pullPolicy }}
+        - --gpu-resource-name={{ .Values.gpuResourceName }}
+        {{- if .Values.cache.enabled }}
+        - --cache-host-path={{ .Values.cache.hostPath }}
+        {{- else }}
+        - --node-cache=false
+        {{- end }}
+        - --memory-per-gpu={{ include "tender.bytes" .Values.sizing.memoryPerGpu }}
+        - --cpu-per-gpu={{ .Values.sizing.cpuPerGpu }}
+        - --cpu-per-process={{ .Values.sizing.cpuPerProcess }}
+        - --progress-interval-seconds={{ .Values.operator.progressIntervalSeconds }}
+        - --lease-name={{ .Release.Name }}-operator
+        - --health-port=8081
+        - --log-level={{ .Values.operator.logLevel }}
+        {{- range .Values.namespaces }}
+        - --namespace={{ . }}
+        {{- end }}
+        ports:
+        - {name: health, containerPort: 8081}
+        livenessProbe:
+          httpGet: {path: /healthz, port: health}
+          timeoutSeconds: 5
+        readinessProbe:
+          httpGet: {path: /readyz, port: health}
+          periodSeconds: 2
+          timeoutSeconds: 5
+        resources: {{ toJson .Values.operator.resources }}
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}

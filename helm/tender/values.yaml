@@ -1,0 +1,58 @@
+images:
+  # Each image is REGISTRY/NAME:TAG.
+  registry: localhost/tender
+  # Empty means the chart's appVersion.
+  tag: ""
+  operator: operator
+  agent: agent
+  # The built-in trainer, for jobs without and with GPUs.
+  trainer: trainer
+  trainerCuda: trainer
+  pullPolicy: IfNotPresent
+  # Names of Secrets for the chart's own pods. A job names its own in spec.template.
+  pullSecrets: []
+
+# The resource that jobs request for a GPU, unless they name another.
+gpuResourceName: nvidia.com/gpu
+
+# The namespaces whose jobs are run. Empty means all. With a list, the operator has no rights in any other.
+namespaces: []
+
+operator:
+  # One replica leads, and any others stand by.
+  replicas: 1
+  # The least time between two status writes that only report progress.
+  progressIntervalSeconds: 5
+  # debug, info, warn or error.
+  logLevel: info
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+    limits: {memory: 512Mi}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
+cache:
+  # With false, no host path is used, and `staging: Auto` copies to each pod's scratch volume.
+  enabled: true
+  # Where each node keeps staged datasets. Point it at local NVMe.
+  hostPath: /var/lib/tender/cache
+  # The most that the cache may hold on one node, such as 2Ti. 0 leaves it to minFreePercent.
+  maxSize: "0"
+  # Unused entries are removed to keep this much of the disk free. Keep it above the kubelet's eviction threshold.
+  minFreePercent: 15
+  # The sweeper must run on every node that runs workers.
+  nodeSelector: {}
+  tolerations: [{operator: Exists}]
+  priorityClassName: ""
+  resources:
+    requests: {cpu: 10m, memory: 32Mi}
+    limits: {memory: 256Mi}
+
+sizing:
+  # Stand-ins for a worker's share of a node when no node is there to look at, as in a pool scaled to zero.
+  memoryPerGpu: 12Gi
+  cpuPerGpu: "3"
+  # The CPU request for each process of a job without GPUs.
+  cpuPerProcess: 100m
