@@ -20,6 +20,7 @@ struct Request {
   std::string path;  // With its query, already escaped.
   std::string body;
   std::string content_type = kJson;
+  std::chrono::milliseconds timeout = std::chrono::seconds(30);  // For the whole exchange.
 };
 
 struct Response {
@@ -31,9 +32,14 @@ struct Response {
   bool ok() const { return status >= 200 && status < 300; }
 };
 
-// Any thread of the caller's may use it. No call throws, and every call has a deadline.
+// Percent-encodes one path segment or query value.
+std::string Escape(std::string_view text);
+
+// Any thread of the caller's may use it. No call throws, and every call has a deadline. A request with a body
+// is never sent twice, unless the server refused its credentials.
 class Client {
  public:
+  // Construct the first one before starting other threads: it sets an environment variable.
   explicit Client(Credentials credentials);
   ~Client();
 

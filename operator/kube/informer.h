@@ -13,6 +13,7 @@ namespace tender::kube {
 class Informer {
  public:
   // Called on the informer's own thread, in order. `key` is "namespace/name", or "name" without a namespace.
+  // Objects come without metadata.managedFields, and those from a list may lack kind and apiVersion.
   struct Handlers {
     std::function<void(const std::string& key, const nlohmann::json& object)> on_change;
     // Also called for objects that a new list shows to have gone.
