@@ -1,0 +1,44 @@
+#!/usr/bin/env bash
+# Writes the files that derive from crds/trainingjob.yaml and the chart.
+#
+#   generate.sh [--check]      with --check, changes nothing, and fails if one is out of date
+set -euo pipefail
+# shellcheck source=hack/env.sh
+source "$(dirname "$0")/env.sh"
+cd "$TENDER_ROOT"
+
+readonly crd=crds/trainingjob.yaml namespace=tender-system
+readonly outputs=(helm/tender/templates/crd.yaml manifests/install.yaml docs/reference.md)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+# Helm would delete every job with the CRD, so it is told to keep it. Braces must not be read as a template.
+chart_crd() {
+  echo "# Generated from $crd by 'make generate'. Do not edit."
+  sed -e '/^#/d' -e 's/{{/{{ "{{" }}/g' -e '/^metadata:$/a\  annotations:\n    helm.sh/resource-policy: keep' $crd
+}
+
+install_manifest() {
+  echo "# Generated from helm/tender by 'make generate'. Do not edit."
+  printf 'apiVersion: v1\nkind: Namespace\nmetadata:\n  name: %s\n' $namespace
+  helm template tender "$work/helm/tender" --namespace $namespace --no-hooks
+}
+
+mkdir "$work"/{helm,manifests,docs}
+cp -r helm/tender "$work/helm/"
+chart_crd >"$work/helm/tender/templates/crd.yaml"
+install_manifest >"$work/manifests/install.yaml"
+"$TENDER_PYTHON" hack/field_reference.py $crd >"$work/docs/reference.md"
+
+status=0
+for file in "${outputs[@]}"; do
+  if cmp -s "$work/$file" "$file"; then
+    continue
+  elif [[ ${1:-} == --check ]]; then
+    echo "$file is out of date: run 'make generate'" >&2
+    status=1
+  else
+    install -D -m 644 "$work/$file" "$file"
+  fi
+done
+exit $status

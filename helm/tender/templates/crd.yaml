@@ -1,0 +1,586 @@
+# Generated from crds/trainingjob.yaml by 'make generate'. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: trainingjobs.tender.dev
+spec:
+  group: tender.dev
+  scope: Namespaced
+  names: {kind: TrainingJob, listKind: TrainingJobList, plural: trainingjobs, singular: trainingjob, shortNames: [tj]}
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources: {status: {}}
+    additionalPrinterColumns:
+    - {name: Phase, type: string, jsonPath: .status.phase}
+    - {name: Ready, type: string, jsonPath: .status.display.ready}
+    - {name: Step, type: string, jsonPath: .status.display.step}
+    - {name: Loss, type: string, jsonPath: .status.progress.loss}
+    - {name: Samples/s, type: string, jsonPath: .status.display.samplesPerSecond}
+    - {name: Restarts, type: integer, jsonPath: .status.attempt}
+    - {name: Reason, type: string, jsonPath: .status.reason}
+    - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+    - {name: Memory, type: string, jsonPath: .status.memory.request, priority: 1}
+    - {name: Message, type: string, jsonPath: .status.message, priority: 1}
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: >-
+          A TrainingJob runs one distributed PyTorch program on a group of worker pods. Tender stages its data to
+          the nodes, sizes its memory to that data, and restarts it from its checkpoints.
+        required: [spec]
+        x-kubernetes-validations:
+        - rule: self.metadata.name.matches('^[a-z]([-a-z0-9]{0,53}[a-z0-9])?$')
+          message: >-
+            metadata.name becomes part of host names, so it must start with a letter, hold only lower-case
+            letters, digits and '-', and be at most 55 characters long
+        properties:
+          apiVersion: {type: string}
+          kind: {type: string}
+          metadata: {type: object}
+          spec:
+            type: object
+            description: >-
+              What to train, and on what. Give either `trainer`, or `image` and `command`. In a started job only
+              `suspend`, `restart` and the two time limits can change; in a suspended job everything can.
+            x-kubernetes-validations:
+            - rule: has(self.trainer) != has(self.command)
+              message: give either spec.trainer (the built-in trainer) or spec.command (your own program)
+            - rule: has(self.image) || !has(self.command)
+              fieldPath: .image
+              message: is required with spec.command
+            - rule: "!has(self.trainer) || !has(self.image)"
+              fieldPath: .image
+              message: is for your own program; to replace the built-in trainer's image, use spec.template
+            - rule: "!has(self.trainer) || !has(self.launch)"
+              fieldPath: .launch
+              message: is for your own program; remove it or spec.trainer
+            - rule: "!has(self.trainer) || !has(self.progressPattern)"
+              fieldPath: .progressPattern
+              message: is for your own program; the built-in trainer reports its progress itself
+            - rule: "!has(self.trainer) || (has(self.datasets) && size(self.datasets) > 0)"
+              fieldPath: .datasets
+              message: is required with spec.trainer, which reads the first dataset
+            - rule: >-
+                !has(self.trainer) || !has(self.checkpoint) ||
+                !(has(self.checkpoint.pattern) || has(self.checkpoint.resumeArgs))
+              fieldPath: .checkpoint
+              message: pattern and resumeArgs are for your own program; the built-in trainer finds its checkpoints itself
+            - rule: >-
+                has(self.trainer) || !has(self.checkpoint) ||
+                !(has(self.checkpoint.everySeconds) || has(self.checkpoint.everySteps) || has(self.checkpoint.keep))
+              fieldPath: .checkpoint
+              message: everySeconds, everySteps and keep are for the built-in trainer; your own program decides when it saves
+            - rule: >-
+                !has(self.trainer) || self.gpusPerWorker == 0 || !has(self.processesPerWorker) ||
+                self.processesPerWorker <= self.gpusPerWorker
+              fieldPath: .processesPerWorker
+              message: cannot exceed gpusPerWorker, because each process of the built-in trainer takes a GPU
+            - rule: >-
+                self.suspend || oldSelf.suspend ||
+                (has(self.workers) ? has(oldSelf.workers) && self.workers == oldSelf.workers : !has(oldSelf.workers))
+              fieldPath: .workers
+              message: &frozen cannot change in a started job; set spec.suspend to true first
+            - rule: >-
+                self.suspend || oldSelf.suspend ||
+                (has(self.gpusPerWorker) ? has(oldSelf.gpusPerWorker) && self.gpusPerWorker == oldSelf.gpusPerWorker : !has(oldSelf.gpusPerWorker))
+              fieldPath: .gpusPerWorker
+              message: *frozen
+            - rule: >-
+                self.suspend || oldSelf.suspend ||
+                (has(self.gpuResourceName) ? has(oldSelf.gpuResourceName) && self.gpuResourceName == oldSelf.gpuResourceName : !has(oldSelf.gpuResourceName))
+              fieldPath: .gpuResourceName
+              message: *frozen
+            - rule: >-
+                self.suspend || oldSelf.suspend ||
+                (has(self.processesPerWorker) ? has(oldSelf.processesPerWorker) && self.processesPerWorker == oldSelf.processesPerWorker : !has(oldSelf.processesPerWorker))
+              fieldPath: .processesPerWorker
+              message: *frozen
+            - rule: >-
+                self.suspend || oldSelf.suspend ||
+                (has(self.env) ? has(oldSelf.env) && self.env == oldSelf.env : !has(oldSelf.env))
+              fieldPath: .env
+              message: *frozen
+            - rule: >-
+                self.suspend || oldSelf.suspend ||
+                (has(self.trainer) ? has(oldSelf.trainer) && self.trainer == oldSelf.trainer : !has(oldSelf.trainer))
+              fieldPath: .trainer
+              message: *frozen
+            - rule: >-
+                self.suspend || oldSelf.suspend ||
+                (has(self.image) ? has(oldSelf.image) && self.image == oldSelf.image : !has(oldSelf.image))
+              fieldPath: .image
+              message: *frozen
+            - rule: >-
+                self.suspend || oldSelf.suspend ||
+                (has(self.command) ? has(oldSelf.command) && self.command == oldSelf.command : !has(oldSelf.command))
+              fieldPath: .command
+              message: *frozen
+            - rule: >-
+                self.suspend || oldSelf.suspend ||
+                (has(self.launch) ? has(oldSelf.launch) && self.launch == oldSelf.launch : !has(oldSelf.launch))
+              fieldPath: .launch
+              message: *frozen
+            - rule: >-
+                self.suspend || oldSelf.suspend ||
+                (has(self.progressPattern) ? has(oldSelf.progressPattern) && self.progressPattern == oldSelf.progressPattern : !has(oldSelf.progressPattern))
+              fieldPath: .progressPattern
+              message: *frozen
+            - rule: >-
+                self.suspend || oldSelf.suspend ||
+                (has(self.datasets) ? has(oldSelf.datasets) && self.datasets == oldSelf.datasets : !has(oldSelf.datasets))
+              fieldPath: .datasets
+              message: *frozen
+            - rule: >-
+                self.suspend || oldSelf.suspend ||
+                (has(self.memory) ? has(oldSelf.memory) && self.memory == oldSelf.memory : !has(oldSelf.memory))
+              fieldPath: .memory
+              message: *frozen
+            - rule: >-
+                self.suspend || oldSelf.suspend ||
+                (has(self.checkpoint) ? has(oldSelf.checkpoint) && self.checkpoint == oldSelf.checkpoint : !has(oldSelf.checkpoint))
+              fieldPath: .checkpoint
+              message: *frozen
+            - rule: >-
+                self.suspend || oldSelf.suspend ||
+                (has(self.scheduling) ? has(oldSelf.scheduling) && self.scheduling == oldSelf.scheduling : !has(oldSelf.scheduling))
+              fieldPath: .scheduling
+              message: *frozen
+            - rule: >-
+                self.suspend || oldSelf.suspend ||
+                (has(self.template) ? has(oldSelf.template) && self.template == oldSelf.template : !has(oldSelf.template))
+              fieldPath: .template
+              message: *frozen
+            properties:
+              workers:
+                type: integer
+                description: The number of worker pods. They are spread over nodes where possible.
+                default: 1
+                minimum: 1
+                maximum: 4096
+              gpusPerWorker:
+                type: integer
+                description: The GPUs that each worker requests. 0 trains on CPUs.
+                default: 1
+                minimum: 0
+                maximum: 256
+              gpuResourceName:
+                type: string
+                description: >-
+                  The extended resource that stands for a GPU. A taint with the same key is tolerated. Defaults to
+                  the chart's gpuResourceName, which is nvidia.com/gpu.
+                maxLength: 253
+                pattern: '^[a-z0-9.-]+/[A-Za-z0-9._-]+$'
+              processesPerWorker:
+                type: integer
+                description: The ranks in each worker. Defaults to gpusPerWorker, and to 1 on CPUs.
+                minimum: 1
+                maximum: 256
+              env:
+                type: array
+                description: Environment variables of the training processes, written as in a container.
+                maxItems: 256
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys: [name]
+                items:
+                  type: object
+                  required: [name]
+                  properties:
+                    name: {type: string, minLength: 1, maxLength: 253, description: The variable's name.}
+                    value: {type: string, description: "Its value. $(NAME) stands for an earlier variable."}
+                    valueFrom:
+                      type: object
+                      description: Where to take the value from, such as a secretKeyRef, as in a container.
+                      x-kubernetes-preserve-unknown-fields: true
+              trainer:
+                type: object
+                description: Settings of the built-in LibTorch trainer, which reads the first dataset.
+                required: [model]
+                properties:
+                  model:
+                    type: object
+                    description: The model to train.
+                    required: [name]
+                    properties:
+                      name:
+                        type: string
+                        description: A built-in model. `mlp` has hidden layers of 512 and 256 units with ReLU.
+                        enum: [mlp]
+                  data:
+                    type: object
+                    description: How to read the dataset.
+                    properties:
+                      format:
+                        type: string
+                        description: The layout of its files. Defaults to auto, which looks at them.
+                        enum: [auto, idx]
+                  epochs: {type: integer, minimum: 1, maximum: 1000000, description: Passes over the training data.}
+                  batchSize: {type: integer, minimum: 1, maximum: 1000000, description: Samples a step in each process.}
+                  optimizer:
+                    type: object
+                    description: How the weights are updated.
+                    properties:
+                      name: {type: string, enum: [adamw, sgd], description: The algorithm. Defaults to adamw.}
+                      learningRate: {type: number, minimum: 0, exclusiveMinimum: true, description: The step size.}
+                      weightDecay: {type: number, minimum: 0, description: Weight decay as in PyTorch.}
+                      momentum: {type: number, minimum: 0, maximum: 1, exclusiveMaximum: true, description: Momentum of sgd.}
+                  seed: {type: integer, minimum: 0, description: Seeds the initial weights and the order of samples.}
+              image:
+                type: string
+                description: The image of your own program. It needs nothing of Tender's, not even a shell.
+                minLength: 1
+                maxLength: 512
+              command:
+                type: array
+                description: >-
+                  Your program and its arguments. No shell reads them; $(NAME) stands for a variable of the pod,
+                  such as $(WORLD_SIZE). The image's entrypoint is not used.
+                minItems: 1
+                maxItems: 1024
+                items: {type: string}
+              launch:
+                type: string
+                description: >-
+                  PerProcess, the default, runs the command once for each rank, with torchrun's variables. PerWorker
+                  runs it once in each pod with the PET_* variables, for launchers such as torchrun.
+                enum: [PerProcess, PerWorker]
+              progressPattern:
+                type: string
+                description: >-
+                  An RE2 expression that is matched against rank 0's output. Its named groups step, totalSteps,
+                  samples and loss become status.progress, as in 'step (?P<step>\d+) loss (?P<loss>\S+)'.
+                maxLength: 1024
+                x-kubernetes-validations:
+                - rule: self.contains('(?P<')
+                  message: needs a named group, such as (?P<step>\d+)
+              datasets:
+                type: array
+                description: The data to measure, stage and mount, read-only. TENDER_DATA_DIR names the first.
+                maxItems: 8
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys: [name]
+                x-kubernetes-validations:
+                - rule: >-
+                    self.all(a, self.exists_one(b, (has(a.mountPath) ? a.mountPath : '/data/' + a.name) ==
+                                                   (has(b.mountPath) ? b.mountPath : '/data/' + b.name)))
+                  message: each dataset needs its own mountPath
+                items:
+                  type: object
+                  required: [name]
+                  x-kubernetes-validations:
+                  - rule: has(self.claimName) != has(self.url)
+                    message: give either claimName or url
+                  - rule: has(self.claimName) || !has(self.path)
+                    fieldPath: .path
+                    message: belongs with claimName; put the prefix in url
+                  - rule: has(self.url) || !(has(self.endpoint) || has(self.region) || has(self.secretName))
+                    message: endpoint, region and secretName belong with url
+                  - rule: "!has(self.staging) || self.staging != 'None' || !has(self.url)"
+                    fieldPath: .staging
+                    message: cannot be None for a url, which programs cannot read as files
+                  - rule: "!has(self.staging) || self.staging != 'None' || !has(self.placement) || self.placement != 'Sharded'"
+                    fieldPath: .staging
+                    message: cannot be None with placement Sharded, because staging is what divides the files
+                  properties:
+                    name:
+                      type: string
+                      description: Names the dataset in status, in container names and in its default mount path.
+                      maxLength: 40
+                      pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'
+                    claimName:
+                      type: string
+                      description: The PersistentVolumeClaim that holds the data. Tender never writes to it.
+                      minLength: 1
+                      maxLength: 253
+                    path:
+                      type: string
+                      description: A folder or one file in the claim. Defaults to all of the claim.
+                      maxLength: 1024
+                      x-kubernetes-validations: &relative
+                      - rule: "!self.startsWith('/') && !self.matches('(^|/)[.][.](/|$)')"
+                        message: must be relative to the top of the claim, without a leading '/' or '..'
+                    url:
+                      type: string
+                      description: A prefix or one object in S3-compatible storage, as s3://bucket/prefix.
+                      maxLength: 1024
+                      x-kubernetes-validations:
+                      - {rule: "self.matches('^s3://[^/]+')", message: "must look like s3://bucket/prefix"}
+                    endpoint:
+                      type: string
+                      description: The address of the S3 service. Defaults to Amazon's.
+                      maxLength: 1024
+                      x-kubernetes-validations:
+                      - {rule: "self.matches('^https?://.+')", message: "must start with https:// or http://"}
+                    region: {type: string, maxLength: 64, description: The bucket's region.}
+                    secretName:
+                      type: string
+                      description: >-
+                        A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. Only the containers that measure
+                        and stage get it. Without it, the pod's own identity is used.
+                      minLength: 1
+                      maxLength: 253
+                    mountPath:
+                      type: string
+                      description: The folder in which the program finds the files. Defaults to /data/NAME.
+                      maxLength: 256
+                      x-kubernetes-validations:
+                      - rule: self.matches('^/[^/]') && !self.matches('^/(tender|checkpoints)(/|$)')
+                        message: must be an absolute path outside /tender and /checkpoints
+                    staging:
+                      type: string
+                      description: >-
+                        Node copies the data to a cache that outlives the job. Pod copies it to a scratch volume.
+                        None reads the source. Auto, the default, is Node; Pod where Pod Security forbids host paths;
+                        and None when there is no room.
+                      enum: [Auto, Node, Pod, None]
+                    placement:
+                      type: string
+                      description: >-
+                        Replicated, the default, gives every worker all files. Sharded gives each a disjoint part,
+                        so the program must read all that it finds and not divide the files again.
+                      enum: [Replicated, Sharded]
+              memory:
+                type: object
+                description: >-
+                  How each worker's memory is sized. The request is processes x perProcess + shared + room to cache
+                  the datasets. Resources in `template` win over it.
+                properties:
+                  datasets:
+                    type: string
+                    description: >-
+                      Resident always reserves room to cache the datasets, and Streaming never does. Auto, the
+                      default, is Resident if that fits the worker's share of a node.
+                    enum: [Auto, Resident, Streaming]
+                  perProcess:
+                    description: Memory for each rank with its loader processes. Defaults to 4Gi with GPUs and 1Gi without.
+                    x-kubernetes-int-or-string: true
+                    anyOf: [{type: integer}, {type: string}]
+                    maxLength: 32
+                    x-kubernetes-validations: &size
+                    - rule: >-
+                        type(self) == int ? self >= 1048576 && self < 1000000000000000 :
+                        self.matches('^([1-9][0-9]{0,5}([.][0-9]+)?[MGT]i?|0[.]0?[1-9][0-9]*[GT]i?|[1-9][0-9]{6,14})$')
+                      message: must be a size of a megabyte or more, such as 512Mi or 4Gi
+                  shared:
+                    description: The size of /dev/shm. Defaults to 2Gi for each process with GPUs and 512Mi without.
+                    x-kubernetes-int-or-string: true
+                    anyOf: [{type: integer}, {type: string}]
+                    maxLength: 32
+                    x-kubernetes-validations: *size
+              checkpoint:
+                type: object
+                description: Where checkpoints are kept. Without it, a restart begins at step 0.
+                required: [claimName]
+                x-kubernetes-validations:
+                - rule: has(self.pattern) || !has(self.resumeArgs)
+                  fieldPath: .pattern
+                  message: is required with resumeArgs, to tell which files are checkpoints
+                properties:
+                  claimName:
+                    type: string
+                    description: A PersistentVolumeClaim that every worker can write to.
+                    minLength: 1
+                    maxLength: 253
+                  path:
+                    type: string
+                    description: The folder in the claim, which is mounted at /checkpoints. Defaults to the job's name.
+                    minLength: 1
+                    maxLength: 1024
+                    x-kubernetes-validations: *relative
+                  resume:
+                    type: string
+                    description: >-
+                      Auto, the default, resumes from checkpoints of this job, or of one with the same command or
+                      trainer settings and datasets, and fails on any others. Always resumes from whatever is there.
+                      Never refuses a folder that holds another job's checkpoints.
+                    enum: [Auto, Always, Never]
+                  everySeconds: {type: integer, minimum: 1, maximum: 1000000000, description: Seconds between the built-in trainer's checkpoints. Defaults to 300.}
+                  everySteps: {type: integer, minimum: 1, maximum: 1000000000, description: Steps between the built-in trainer's checkpoints.}
+                  keep: {type: integer, minimum: 1, maximum: 1000000, description: How many of its own checkpoints the built-in trainer keeps.}
+                  pattern:
+                    type: string
+                    description: >-
+                      A glob for your program's checkpoints, files or folders, such as model_*.pth. The newest
+                      complete one in natural order is given to every rank as TENDER_RESUME_FROM.
+                    minLength: 1
+                    maxLength: 256
+                    x-kubernetes-validations:
+                    - rule: "!self.startsWith('/') && !self.matches('(^|/)[.][.](/|$)')"
+                      message: must be relative to /checkpoints, without a leading '/' or '..'
+                  resumeArgs:
+                    type: array
+                    description: Arguments to append when there is a checkpoint. {checkpoint} stands for its path.
+                    maxItems: 64
+                    items: {type: string}
+              restart:
+                type: object
+                description: When to restart and when to give up. It can be changed while the job runs.
+                properties:
+                  limit:
+                    type: integer
+                    description: >-
+                      How many failures are retried. Deleted, drained and preempted pods and lost nodes never count.
+                      Defaults to 3.
+                    minimum: 0
+                    maximum: 100
+                  fatalExitCodes:
+                    type: array
+                    description: Exit codes that fail the job at once.
+                    maxItems: 255
+                    items: {type: integer, minimum: 1, maximum: 255}
+                  hangTimeoutSeconds:
+                    type: integer
+                    description: >-
+                      Restart after this long without progress. Defaults to 600, counted from the first progress. Once
+                      it is set, any output counts as progress too. 0 turns it off.
+                    minimum: 0
+                    maximum: 1000000000
+                  nodeLossTimeoutSeconds:
+                    type: integer
+                    description: Replace a worker whose node has been NotReady this long. Defaults to 30.
+                    minimum: 0
+                    maximum: 1000000000
+              scheduling:
+                type: object
+                description: How the workers get onto nodes together.
+                properties:
+                  startTimeoutSeconds:
+                    type: integer
+                    description: >-
+                      How long some workers may hold nodes while others have none. Then all are released and tried
+                      again. Pulling and staging do not count. Defaults to 300.
+                    minimum: 1
+                    maximum: 1000000000
+              suspend:
+                type: boolean
+                description: >-
+                  True stops the workers, which get their grace period to save, and frees their GPUs. False again
+                  measures the data anew and resumes.
+                default: false
+              activeDeadlineSeconds:
+                type: integer
+                description: Fail the job this long after it was started or last resumed.
+                minimum: 1
+                maximum: 1000000000
+              ttlSecondsAfterFinished:
+                type: integer
+                description: Delete the job and its pods this long after it succeeds or fails. Checkpoints stay.
+                minimum: 0
+                maximum: 1000000000
+              template:
+                type: object
+                description: >-
+                  A pod template that is merged over each worker pod as kubectl's strategic merge does. The main
+                  container is named "worker". Reserved are restartPolicy, hostname, subdomain, the worker's command,
+                  and labels, annotations, volumes and variables that start with tender.dev/, tender- or TENDER_.
+                x-kubernetes-preserve-unknown-fields: true
+          status:
+            type: object
+            description: What the operator has observed and decided.
+            properties:
+              observedGeneration: {type: integer, description: The generation of the spec that this status reflects.}
+              phase:
+                type: string
+                description: >-
+                  Pending, Measuring, Staging, Running, Restarting, Suspended, Succeeded or Failed. More may be added.
+              reason: {type: string, description: One word for the present wait or failure.}
+              message: {type: string, description: Its cause and remedy.}
+              conditions:
+                type: array
+                description: Running and Suspended; and Complete or Failed, as on a batch Job.
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys: [type]
+                items:
+                  type: object
+                  required: [type, status]
+                  properties:
+                    type: {type: string, description: The condition's name.}
+                    status: {type: string, description: True or False.}
+                    reason: {type: string, description: One word for why.}
+                    message: {type: string, description: The same for people.}
+                    lastTransitionTime: {type: string, format: date-time, description: When `status` last changed.}
+              startTime: {type: string, format: date-time, description: When the job was started or last resumed.}
+              completionTime: {type: string, format: date-time, description: When it succeeded or failed.}
+              readyWorkers: {type: integer, description: The workers whose main container is running.}
+              attempt: {type: integer, description: "The latest start of all ranks, counted from 0. Absent before the first."}
+              failures: {type: integer, description: Failures so far. They count against restart.limit.}
+              disruptions: {type: integer, description: "Deletions, drains, preemptions, suspensions and node losses. They never count."}
+              lastFailure:
+                type: object
+                description: The first cause of the latest failure.
+                properties:
+                  attempt: {type: integer, description: The attempt that it ended.}
+                  worker: {type: integer, description: The worker's index.}
+                  rank: {type: integer, description: "The rank, where it can be known."}
+                  node: {type: string, description: The worker's node.}
+                  exitCode: {type: integer, description: "The exit code; 128 + N for signal N."}
+                  reason: {type: string, description: "One word, such as Error, OOMKilled or Hang."}
+                  message: {type: string, description: What happened.}
+                  logTail: {type: string, description: The end of that rank's output.}
+              datasets:
+                type: array
+                description: Each dataset as measured, and how far it is staged.
+                items:
+                  type: object
+                  properties:
+                    name: {type: string, description: As in the spec.}
+                    bytes: {type: integer, description: The size of all its files.}
+                    files: {type: integer, description: Their number.}
+                    pagedBytes: {type: integer, description: Their size with each rounded up to 4 KiB.}
+                    largestShard:
+                      type: object
+                      description: The most that any one worker gets.
+                      properties:
+                        bytes: {type: integer, description: The size of its files.}
+                        files: {type: integer, description: Their number.}
+                        pagedBytes: {type: integer, description: Their size with each rounded up to 4 KiB.}
+                    fingerprint: {type: string, description: "A hash of paths, sizes and modification times, the same for all workers."}
+                    sourceKey: {type: string, description: "A hash of the source and the reading user, which names its cache entries."}
+                    singleFile: {type: boolean, description: Whether the source is one file.}
+                    staging: {type: string, description: "Node, Pod or None."}
+                    stagingExplanation: {type: string, description: Why Auto chose other than Node.}
+                    stagedPercent: {type: integer, description: "How much is in place, over all workers."}
+                    copiedBytes: {type: integer, description: "What was read from the source, over all workers. 0 on a warm cache."}
+                    bytesPerSecond: {type: integer, description: "The copying rate over all workers, while staging."}
+                    remainingSeconds: {type: integer, description: "The time that the slowest worker still needs, while staging."}
+              memory:
+                type: object
+                description: The resources decided for each worker. Replacements get the same.
+                properties:
+                  request: {type: string, description: The memory request.}
+                  limit: {type: string, description: The memory limit.}
+                  shared: {type: string, description: The size of /dev/shm.}
+                  cpuRequest: {type: string, description: The CPU request.}
+                  cpuLimit: {type: string, description: "The CPU limit, if the template or a LimitRange demands one."}
+                  mode: {type: string, description: "Resident if the request has room to cache the datasets, else Streaming."}
+                  explanation: {type: string, description: The arithmetic.}
+              progress:
+                type: object
+                description: What the program last reported.
+                properties:
+                  step: {type: integer, description: The last finished step.}
+                  totalSteps: {type: integer, description: The steps in the whole run.}
+                  loss: {type: string, description: The latest loss.}
+                  samplesPerSecond: {type: number, description: The recent speed of all ranks together.}
+                  remainingSeconds: {type: integer, description: The time left at that speed.}
+              checkpoint:
+                type: object
+                description: The job's checkpoints, by their paths inside a worker.
+                properties:
+                  path: {type: string, description: The newest complete checkpoint.}
+                  resumedFrom: {type: string, description: The one from which the latest attempt started.}
+                  skipped: {type: string, description: "Damaged ones that the latest attempt passed over, and why."}
+              display:
+                type: object
+                description: Text for the columns of kubectl get. Programs should read the other fields.
+                properties:
+                  ready: {type: string, description: Ready workers of all.}
+                  step: {type: string, description: "The step of all, or the percentage staged."}
+                  samplesPerSecond: {type: string, description: "The speed, rounded."}
+              ledger:
+                type: object
+                description: The operator's own records, which let it carry on after a restart. Not for other programs.
+                x-kubernetes-preserve-unknown-fields: true
