@@ -3,6 +3,7 @@
 #
 #   cluster.sh up [NODES]          start it (default: 2 nodes)
 #   cluster.sh down                stop everything and delete its state
+#   cluster.sh is-up               succeed if it is running
 #   cluster.sh dir                 print its folder, which holds kubeconfig, logs/ and shared/
 #   cluster.sh load IMAGE...       import image archives or OCI folders on every running node
 #   cluster.sh stop-node I         cut node I's power
@@ -54,7 +55,8 @@ make_folders() {
 up() {
   local nodes=${1:-2} i
   [[ $nodes =~ ^[1-9][0-9]?$ ]] || fail "the number of nodes must be from 1 to 99, not '$nodes'"
-  [[ ! -e $dir ]] || fail "the cluster '$name' exists: remove it with 'CLUSTER_NAME=$name $0 down'"
+  ! is_running control || fail "the cluster '$name' is already running: remove it, or set another CLUSTER_NAME"
+  down # What a crash or a reboot left.
   make_folders
   trap 'show_log_tails; down' EXIT
   start_control_plane
@@ -83,6 +85,7 @@ down() {
   fail "CLUSTER_NAME must be up to 40 lower-case letters, digits and dashes, not '$name'"
 case ${1:-} in
   dir) echo "$dir" && exit ;;
+  is-up) is_running control && exit || exit 1 ;;
   up | down) ;;
   load | stop-node | start-node | run | on-node | _host)
     (($# > 1)) || usage

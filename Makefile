@@ -1,0 +1,79 @@
+# Every command installs what it needs. The work is done by the scripts in hack/.
+
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DEFAULT_GOAL := help
+.NOTPARALLEL:
+MAKEFLAGS += --no-print-directory
+
+TOOLS := source hack/env.sh &&
+PROGRAMS := tender-operator tender-agent tender-train
+JOBS ?= $(shell nproc)
+
+.PHONY: help demo cluster cluster-down build images dist test test-unit test-integration test-e2e bench \
+  lint format generate cuda gpu-check configure test-images
+
+help: ## List these commands
+	@awk -F':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-17s %s\n", $$1, $$2}' Makefile
+
+demo: images ## Start a local cluster, train a job on it through the loss of a pod, and clean up
+	hack/demo.sh
+
+cluster: test-images ## Start a local cluster with Tender installed; again, to load what has changed
+	hack/deploy.sh
+	@echo "Tender is installed. To use the cluster from this shell:"
+	@echo "  source hack/env.sh && export KUBECONFIG=$$(hack/cluster.sh dir)/kubeconfig"
+
+cluster-down: ## Remove that cluster
+	hack/cluster.sh down
+
+build: configure ## Build the three programs into build/bin
+	$(TOOLS) cmake --build build --parallel $(JOBS) --target $(PROGRAMS)
+
+images: setup-cluster build ## Build the container images into build/images
+	hack/images.sh
+
+dist: setup-cluster build ## Write the chart and the CPU images to dist/
+	rm -rf dist && mkdir dist
+	$(TOOLS) helm package helm/tender --destination dist
+	hack/images.sh --archive dist
+
+test: test-unit test-integration test-e2e ## Run every test
+
+test-unit: configure ## Run the unit tests; ARGS go to ctest
+	$(TOOLS) cmake --build build --parallel $(JOBS)
+	hack/test.sh unit $(ARGS)
+
+test-integration: setup-cluster setup-test configure ## Run the programs without a cluster; ARGS go to pytest
+	$(TOOLS) cmake --build build --parallel $(JOBS)
+	hack/test.sh integration $(ARGS)
+
+test-e2e: setup-test test-images ## Run the end-to-end tests on a cluster; ARGS go to pytest
+	hack/test.sh e2e $(ARGS)
+
+bench: setup-test test-images ## Run every benchmark, or only BENCH=topic
+	hack/bench.sh $(BENCH)
+
+lint: setup-cluster setup-lint configure ## Run every linter, and check that generated files are current
+	hack/lint.sh
+
+format: setup-build setup-lint ## Format the C++ and Python
+	hack/lint.sh --format
+
+generate: setup-build setup-cluster ## Write the chart's CRD, manifests/install.yaml and docs/reference.md
+	hack/generate.sh
+
+cuda: setup-build setup-cuda ## Compile and link the trainer with CUDA and NCCL; needs no GPU
+	$(TOOLS) cmake --preset cuda --log-level=WARNING && cmake --build build/cuda --parallel $(JOBS)
+
+gpu-check: cuda ## Check that build on this machine's GPUs
+	hack/gpu-check.sh
+
+configure: setup-build
+	$(TOOLS) cmake --preset default -U TENDER_PARTS --log-level=WARNING >/dev/null
+
+test-images: images
+	hack/images.sh python
+
+setup-%:
+	@hack/setup.sh $*

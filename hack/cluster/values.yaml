@@ -1,0 +1,6 @@
+# The chart's values on the local cluster.
+operator:
+  progressIntervalSeconds: 1 # Jobs here last seconds.
+cache:
+  minFreePercent: 0 # The nodes share the machine's disk, which may be nearly full for other reasons.
+  maxSize: 10Gi
