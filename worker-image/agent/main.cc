@@ -2,6 +2,7 @@
 #include <exception>
 #include <string>
 
+#include "agent/data/commands.h"
 #include "agent/sys/files.h"
 #include "agent/sys/log.h"
 
@@ -16,6 +17,34 @@ void AddInstall(CLI::App& app) {
   install->callback([dir] { InstallSelf(dir->as<std::string>()); });
 }
 
+void AddMeasure(CLI::App& app, int& exit_code) {
+  app.add_subcommand("measure", "Count and fingerprint a dataset")->callback([&exit_code] {
+    exit_code = MeasureMain();
+  });
+}
+
+void AddStage(CLI::App& app, int& exit_code) {
+  CLI::App* stage = app.add_subcommand("stage", "Copy a dataset to local disk");
+  const CLI::Option* install = stage->add_option("--install", "Also copy this program into a folder");
+  stage->callback([install, &exit_code] { exit_code = StageMain(install->as<std::string>()); });
+}
+
+void AddSweep(CLI::App& app, int& exit_code) {
+  CLI::App* sweep = app.add_subcommand("sweep", "Keep a node's dataset cache within its limits");
+  const CLI::Option* dir = sweep->add_option("--dir", "The cache's root")->required();
+  const CLI::Option* max_bytes = sweep->add_option("--max-bytes", "The most that it may hold; 0 for no limit")
+                                     ->default_val(CacheLimits().max_bytes)
+                                     ->check(CLI::NonNegativeNumber);
+  const CLI::Option* min_free = sweep->add_option("--min-free-percent", "How much of its disk must stay free")
+                                    ->default_val(CacheLimits().min_free_percent)
+                                    ->check(CLI::Range(0, 100));
+  const CLI::Option* once = sweep->add_flag("--once")->description("Sweep once and exit");
+  sweep->callback([=, &exit_code] {
+    const CacheLimits limits{max_bytes->as<int64_t>(), min_free->as<int>()};
+    exit_code = SweepMain(dir->as<std::string>(), limits, once->count() > 0);
+  });
+}
+
 int Main(int argc, char** argv) {
   CLI::App app("Prepares and supervises the workers of a TrainingJob. The operator starts it.",
                "tender-agent");
@@ -23,6 +52,9 @@ int Main(int argc, char** argv) {
   app.require_subcommand(1);
   int exit_code = 0;
   AddInstall(app);
+  AddMeasure(app, exit_code);
+  AddStage(app, exit_code);
+  AddSweep(app, exit_code);
   CLI11_PARSE(app, argc, argv);
   return exit_code;
 }

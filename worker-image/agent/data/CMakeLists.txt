@@ -1,3 +1,8 @@
+find_library(XXHASH_LIBRARY libxxhash.a REQUIRED)
+
 tender_library(tender_agent_data
-  SOURCES mounted.cc parallel.cc records.cc warm.cc
-  LINKS tender_agent_sys)
+  SOURCES
+    bucket_source.cc cache.cc claim.cc claim_listing.cc claim_source.cc commands.cc entry_files.cc eviction.cc
+    listing.cc measure.cc mounted.cc parallel.cc progress.cc rclone.cc rclone_settings.cc records.cc room.cc
+    shards.cc stage.cc sweeper.cc ticker.cc warm.cc
+  LINKS tender_agent_sys ${XXHASH_LIBRARY})

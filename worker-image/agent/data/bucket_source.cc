@@ -1,0 +1,174 @@
+// An S3 prefix or object, read through rclone. Small objects are copied in batches, which bounds rclone's
+// memory. Large ones are read by ranges, because rclone cannot resume a download.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "agent/data/parallel.h"
+#include "agent/data/rclone.h"
+#include "agent/data/rclone_settings.h"
+#include "agent/data/source.h"
+
+namespace tender::agent {
+namespace {
+
+constexpr int64_t kPieceBytes = 256 << 20;
+constexpr int64_t kLargeBytes = 64 << 20;
+constexpr size_t kBatchFiles = 10'000;
+constexpr size_t kRangeStreams = 8;
+constexpr char kTransfers[] = "32";
+
+class BucketSource : public Source {
+ public:
+  explicit BucketSource(const protocol::DatasetSource& source)
+      : source_(source), folder_(RemotePath(source.url)), rclone_(source) {}
+
+  Listing List() override {
+    Listing listing;
+    // A failure here is cheap for the operator to retry, and the user should hear of it soon.
+    rclone_.Run({.arguments = {"lsjson", "--recursive", "--files-only", "--no-mimetype",
+                               "--low-level-retries=2", folder_},
+                 .on_line = [&](std::string_view line) { Add(line, listing); }});
+    if (listing.files.empty()) {
+      throw DatasetError(kDatasetEmpty,
+                         fmt::format("{} holds no objects. Check the prefix, or fill it first", source_.url));
+    }
+    const size_t slash = folder_.rfind('/');
+    listing.single_file = listing.files.size() == 1 && slash != folder_.npos &&
+                          listing.files[0].path == folder_.substr(slash + 1) && !Stat(folder_).folder;
+    if (listing.single_file) folder_.resize(slash);
+    AddFolders(listing);
+    return listing;
+  }
+
+  int64_t PieceBytes() const override { return kPieceBytes; }
+
+  void Fetch(std::span<const Piece> pieces, const EntryFiles& into,
+             std::atomic<int64_t>& copied_bytes) override {
+    std::vector<Piece> ranges;
+    std::vector<const SourceFile*> batch;
+    for (const Piece& piece : pieces) {
+      if (piece.file->bytes >= kLargeBytes) {
+        ranges.push_back(piece);
+        continue;
+      }
+      batch.push_back(piece.file);
+      if (batch.size() == kBatchFiles) CopyBatch(std::exchange(batch, {}), into, copied_bytes);
+    }
+    if (!batch.empty()) CopyBatch(batch, into, copied_bytes);
+    ParallelFor(ranges.size(), kRangeStreams, [&](size_t i) { CopyRange(ranges[i], into, copied_bytes); });
+  }
+
+ private:
+  void Add(std::string_view line, Listing& listing) const {
+    const auto item = ParseRemoteItem(line);
+    if (!item) return;
+    if (const char* fault = KeyFault(item->path)) throw Refusal(item->path, fault);
+    listing.files.push_back({listing.Keep(item->path), item->bytes, item->modified_ns});
+  }
+
+  // A bucket has no folders but those that names imply.
+  void AddFolders(Listing& listing) const {
+    std::unordered_set<std::string_view> folders;
+    for (const SourceFile& file : listing.files) {
+      for (std::string_view path = file.path; path.find('/') != path.npos;) {
+        path = path.substr(0, path.rfind('/'));
+        if (!folders.insert(path).second) break;
+        listing.folders.push_back(listing.Keep(path));
+      }
+    }
+    for (const SourceFile& file : listing.files) {
+      if (folders.contains(file.path)) throw Refusal(file.path, "is also the folder of other objects");
+    }
+    listing.Sort();
+  }
+
+  RemoteItem Stat(const std::string& remote) const {
+    std::string text;
+    rclone_.Run({.arguments = {"lsjson", "--stat", "--no-mimetype", remote},
+                 .on_output = [&text](std::string_view bytes) { text.append(bytes); }});
+    return ParseRemoteItem(text).value_or(RemoteItem{.folder = true});
+  }
+
+  // rclone gives a file its object's time once it is whole, which is the stamp.
+  void CopyBatch(const std::vector<const SourceFile*>& batch, const EntryFiles& into,
+                 std::atomic<int64_t>& copied_bytes) const {
+    std::string names;
+    int64_t bytes = 0;
+    for (const SourceFile* file : batch) {
+      names.append(file->path).push_back('\n');
+      bytes += file->bytes;
+    }
+    const int64_t before = copied_bytes;
+    rclone_.Run({.arguments = {"copy", "--files-from-raw=-", "--no-traverse", "--no-check-dest", "--inplace",
+                               "--retries=1", "--no-update-dir-modtime", "--local-no-preallocate",
+                               "--transfers", kTransfers, "--checkers", kTransfers, "--stats=500ms",
+                               "--stats-log-level=NOTICE", folder_, into.DataDir()},
+                 .input = std::move(names),
+                 .on_copied_bytes = [&](int64_t count) { copied_bytes = before + std::min(count, bytes); }});
+    for (const SourceFile* file : batch) {
+      if (!into.Holds(*file)) throw Missed(*file);
+    }
+    copied_bytes = before + bytes;
+  }
+
+  void CopyRange(const Piece& piece, const EntryFiles& into, std::atomic<int64_t>& copied_bytes) const {
+    const SourceFile& file = *piece.file;
+    PieceWriter out(into, piece);
+    int64_t left = piece.bytes;
+    const auto write = [&](std::string_view bytes) {
+      if (std::ssize(bytes) > left) throw Missed(file);
+      out.Append(bytes);
+      left -= std::ssize(bytes);
+      copied_bytes += std::ssize(bytes);
+    };
+    // Naming the object in a list keeps rclone from taking it for a prefix.
+    if (left > 0) {
+      rclone_.Run(
+          {.arguments = {"cat", "--files-from-raw=-", "--no-traverse", "--retries=1",
+                         fmt::format("--offset={}", piece.offset), fmt::format("--count={}", left), folder_},
+           .input = std::string(file.path) + "\n",
+           .on_output = write});
+    }
+    if (left > 0) throw Missed(file);
+    if (!out.Finish()) return;
+    // An object that is replaced never gets its old time back, so one look covers every range of every try.
+    if (!IsUnchanged(file)) throw Changed(file);
+    into.Stamp(file);
+  }
+
+  bool IsUnchanged(const SourceFile& file) const {
+    const RemoteItem now = Stat(fmt::format("{}/{}", folder_, file.path));
+    return !now.folder && now.bytes == file.bytes && now.modified_ns == file.modified_ns;
+  }
+
+  // rclone passes over an object that it cannot find without a word.
+  DatasetError Missed(const SourceFile& file) const {
+    if (!IsUnchanged(file)) return Changed(file);
+    return {protocol::kSourceUnavailable,
+            fmt::format("{:?} in {} did not arrive whole", file.path, source_.url)};
+  }
+
+  DatasetError Changed(const SourceFile& file) const {
+    return {protocol::kDatasetChanged,
+            fmt::format("{:?} in {} changed while it was being staged", file.path, source_.url)};
+  }
+
+  DatasetError Refusal(std::string_view key, std::string_view fault) const {
+    return {kDatasetInvalid, fmt::format("{:?} in {} {}, so it cannot be a file. Rename or remove it", key,
+                                         source_.url, fault)};
+  }
+
+  protocol::DatasetSource source_;
+  std::string folder_;  // In rclone's terms. The paths of a listing are relative to it.
+  Rclone rclone_;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> OpenBucket(const protocol::DatasetSource& source) {
+  return std::make_unique<BucketSource>(source);
+}
+
+}  // namespace tender::agent

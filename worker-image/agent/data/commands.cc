@@ -1,0 +1,146 @@
+#include "agent/data/commands.h"
+
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+
+#include "agent/data/failure.h"
+#include "agent/data/measure.h"
+#include "agent/data/stage.h"
+#include "agent/data/sweeper.h"
+#include "agent/data/ticker.h"
+#include "agent/sys/files.h"
+#include "agent/sys/http_server.h"
+#include "agent/sys/log.h"
+
+namespace tender::agent {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using protocol::DatasetResult;
+using protocol::DatasetTask;
+using std::chrono_literals::operator""s;
+
+// A container's first process ignores the signals that it has no handler for. Nothing here needs tidying up.
+template <int kExitCode>
+void ExitOnSignals() {
+  for (const int number : {SIGTERM, SIGINT}) std::signal(number, [](int) { _exit(kExitCode); });
+}
+
+std::string RequiredVariable(const char* name) {
+  const char* value = std::getenv(name);
+  if (value != nullptr && *value != '\0') return value;
+  throw std::runtime_error(
+      fmt::format("{} is not set: the operator sets it in the pods that it creates", name));
+}
+
+DatasetResult Failure(const DatasetTask& task, const std::string& reason, const std::string& cause) {
+  const bool about_place = reason == kDatasetNotFound || reason == kDatasetEmpty;
+  const char* key = !about_place ? "" : task.source.url.empty() ? ".path" : ".url";
+  const char* remedy =
+      reason != protocol::kDatasetChanged
+          ? ""
+          : ". Workers must all see one version: run the job again once the source is at rest";
+  return {reason, fmt::format("{}{}: {}{}", task.field, key, cause, remedy)};
+}
+
+DatasetResult Attempt(const DatasetTask& task, const std::function<DatasetResult(const DatasetTask&)>& work) {
+  try {
+    return work(task);
+  } catch (const DatasetError& error) {
+    return Failure(task, error.reason, error.what());
+  } catch (const std::system_error& error) {
+    const int code = error.code().value();
+    const bool full = code == ENOSPC || code == EDQUOT || code == EFBIG || code == EROFS;
+    return Failure(task, full ? protocol::kNoRoom : kStagingFailed, error.what());
+  } catch (const std::exception& error) {
+    return Failure(task, kStagingFailed, error.what());
+  }
+}
+
+int RunTask(const std::function<DatasetResult(const DatasetTask&)>& work) {
+  ExitOnSignals<128 + SIGTERM>();
+  const DatasetTask task = protocol::ParseDatasetTask(RequiredVariable(protocol::kConfigVariable));
+  if (task.shards < 1) throw protocol::FormatError("shards must be at least 1");
+  const DatasetResult result = Attempt(task, work);
+  if (!result.reason.empty()) spdlog::error("{}: {}", result.reason, result.message);
+  WriteTerminationMessage(task.termination_file, protocol::Encode(result, task.termination_bytes));
+  return result.reason.empty() ? 0 : 1;
+}
+
+// Staging matters more than its progress, so a port that is taken is no failure.
+std::unique_ptr<HttpServer> ServeProgress(const DatasetTask& task, const StagingCounters& counters) {
+  try {
+    const auto body = [&] { return protocol::Encode(counters.Read(task.name)); };
+    return std::make_unique<HttpServer>(task.report_port, HttpServer::Routes{{protocol::kStagingPath, body}});
+  } catch (const std::system_error& error) {
+    spdlog::warn("progress will show only in this log: {}", error.what());
+    return nullptr;
+  }
+}
+
+std::jthread LogProgress(const DatasetTask& task, StagingCounters& counters) {
+  RateWindow window;
+  window.Add(Clock::now(), 0);
+  return Every(1s, [&task, &counters, window, found = int64_t{0}, ticks = 0]() mutable {
+    const protocol::StagingProgress progress = counters.Read(task.name);
+    // Finding files in the cache is a leap, not a rate. Only another pod's copying makes it rise again.
+    const int64_t found_now = progress.staged_bytes - progress.copied_bytes;
+    if (found == 0) found = found_now;
+    counters.bytes_per_second = window.Add(Clock::now(), progress.staged_bytes - found);
+    if (progress.total_bytes > 0 && ticks++ % 5 == 0) {
+      spdlog::info("staging {}: {}", task.name, DescribeProgress(counters.Read(task.name)));
+    }
+  });
+}
+
+DatasetResult StageAndReport(const DatasetTask& task) {
+  const auto start = Clock::now();
+  StagingCounters counters;
+  const auto server = ServeProgress(task, counters);
+  {
+    const std::jthread logger = LogProgress(task, counters);
+    Stage(task, RequiredVariable(protocol::kPodUidVariable), counters);
+  }
+  const std::chrono::duration<double> took = Clock::now() - start;
+  counters.bytes_per_second = static_cast<int64_t>(static_cast<double>(counters.copied_bytes) / took.count());
+  const protocol::StagingProgress staged = counters.Read(task.name);
+  spdlog::info("staged {}: 100% of {} in {:.1f} s, of which {} copied at {}/s", task.name,
+               DescribeBytes(staged.total_bytes), took.count(), DescribeBytes(staged.copied_bytes),
+               DescribeBytes(staged.bytes_per_second));
+  return {.staged = staged};
+}
+
+}  // namespace
+
+int MeasureMain() {
+  return RunTask([](const DatasetTask& task) {
+    const protocol::Measurement found = Measure(task);
+    spdlog::info("measured {}: {} in {} files, fingerprint {}", task.name, DescribeBytes(found.total.bytes),
+                 found.total.files, found.fingerprint);
+    return DatasetResult{.measurement = found};
+  });
+}
+
+int StageMain(const std::string& install_dir) {
+  umask(022);  // The worker may be another user.
+  return RunTask([&install_dir](const DatasetTask& task) {
+    if (!install_dir.empty()) InstallSelf(install_dir);
+    return StageAndReport(task);
+  });
+}
+
+int SweepMain(const std::string& root, const CacheLimits& limits, bool once) {
+  ExitOnSignals<0>();
+  umask(022);
+  Sweeper sweeper(root, limits);
+  spdlog::info(
+      "keeping {} {}, with {}% of its disk free", root,
+      limits.max_bytes > 0 ? "under " + DescribeBytes(limits.max_bytes) : "without a limit of its own",
+      limits.min_free_percent);
+  for (sweeper.Sweep(); !once; sweeper.Sweep()) std::this_thread::sleep_for(1s);
+  return 0;
+}
+
+}  // namespace tender::agent

@@ -1,0 +1,90 @@
+// The files of an entry that is being filled. The process may be killed at any instant: a file gets its
+// source's modification time last of all, so one that has the right size and time is whole. For large files
+// a journal counts the bytes that have arrived. Failures throw std::system_error naming the file.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "agent/data/listing.h"
+#include "agent/sys/fd.h"
+
+namespace tender::agent {
+
+// A run of bytes that is still to be copied. It lies within one of the equal pieces that its file is cut
+// into.
+struct Piece {
+  const SourceFile* file = nullptr;
+  int64_t offset = 0;
+  int64_t bytes = 0;
+};
+
+// What an entry holds and lacks.
+struct Survey {
+  std::vector<Piece> missing;
+  int64_t missing_bytes = 0;
+  int64_t held_bytes = 0;             // On disk.
+  int64_t needed_bytes = 0;           // On disk, for what is missing.
+  std::vector<int64_t> shared_bytes;  // On disk, with each donor.
+};
+
+// Only the holder of the entry's writer lock may have one. Its methods are thread-safe.
+class EntryFiles {
+ public:
+  // Creates the folders. `listing` must outlive this, and `piece_bytes` be the same in every try at one
+  // entry.
+  EntryFiles(const std::string& entry_dir, const Listing& listing, int64_t piece_bytes);
+
+  // Keeps what an earlier try left, and hard-links whatever is unchanged in the `data` folders of `donors`.
+  Survey TakeStock(std::span<const Fd> donors) const;
+
+  const std::string& DataDir() const { return data_dir_; }
+  bool Holds(const SourceFile& file) const;
+
+  // Declares the file whole. Call it once all its bytes are known to be of the listed version.
+  void Stamp(const SourceFile& file) const;
+
+  // Makes everything durable. Drops the written pages from the page cache, where they would stay charged to
+  // this container and not to the worker that has the room for them.
+  void Seal() const;
+
+ private:
+  friend class PieceWriter;
+
+  int FindOrLink(const SourceFile& file, std::span<const Fd> donors) const;
+  void AddMissingPieces(const SourceFile& file, std::vector<Piece>& missing) const;
+  std::string JournalPath(const SourceFile& file) const;
+  std::vector<int64_t> ReadJournal(const SourceFile& file) const;
+
+  const Listing& listing_;
+  int64_t piece_bytes_;
+  std::string data_dir_;
+  std::string pieces_dir_;
+  Fd data_;
+};
+
+// Writes one piece. Different pieces of a file may be written at once.
+class PieceWriter {
+ public:
+  PieceWriter(const EntryFiles& files, const Piece& piece);
+
+  void Append(std::string_view bytes);
+  // Call it after the piece's last byte. True if no other piece of the file is missing.
+  bool Finish();
+
+ private:
+  void Evacuate(int64_t end);
+
+  const EntryFiles& files_;
+  const SourceFile& file_;
+  int64_t index_;
+  int64_t offset_;
+  int64_t cached_from_;
+  Fd out_;
+  Fd journal_;
+};
+
+}  // namespace tender::agent

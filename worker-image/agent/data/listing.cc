@@ -1,0 +1,69 @@
+#include "agent/data/listing.h"
+
+#include <endian.h>
+#include <fmt/core.h>
+#define XXH_STATIC_LINKING_ONLY
+#include <xxhash.h>
+
+#include <algorithm>
+#include <array>
+
+namespace tender::agent {
+
+std::string_view Listing::Keep(std::string_view path) {
+  auto* copy = static_cast<char*>(paths_->allocate(path.size() + 1, 1));
+  copy[path.copy(copy, path.size())] = '\0';
+  return {copy, path.size()};
+}
+
+void Listing::Sort() {
+  std::ranges::sort(files, {}, &SourceFile::path);
+  std::ranges::sort(folders);
+}
+
+int64_t ModifiedNanoseconds(const struct stat& status) {
+  // Unsigned, because a date after 2262 overflows.
+  return static_cast<int64_t>(static_cast<uint64_t>(status.st_mtim.tv_sec) * 1'000'000'000 +
+                              status.st_mtim.tv_nsec);
+}
+
+bool Matches(const struct stat& status, const SourceFile& file) {
+  return S_ISREG(status.st_mode) && status.st_size == file.bytes &&
+         ModifiedNanoseconds(status) == file.modified_ns;
+}
+
+int64_t PagedBytes(int64_t bytes) {
+  constexpr int64_t kPageBytes = 4096;
+  return (bytes + kPageBytes - 1) / kPageBytes * kPageBytes;
+}
+
+void Count(const SourceFile& file, protocol::DatasetSize& size) {
+  size.bytes += file.bytes;
+  size.paged_bytes += PagedBytes(file.bytes);
+  ++size.files;
+}
+
+protocol::DatasetSize SizeOf(std::span<const SourceFile> files) {
+  protocol::DatasetSize size;
+  for (const SourceFile& file : files) Count(file, size);
+  return size;
+}
+
+uint64_t Hash(std::string_view bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
+
+std::string Hex(uint64_t hash) { return fmt::format("{:016x}", hash); }
+
+std::string Fingerprint(const Listing& listing) {
+  XXH3_state_t state{};
+  XXH3_64bits_reset(&state);
+  const auto add = [&state](std::string_view path, int64_t bytes, int64_t modified_ns) {
+    const std::array<uint64_t, 3> numbers = {htole64(path.size()), htole64(bytes), htole64(modified_ns)};
+    XXH3_64bits_update(&state, numbers.data(), sizeof(numbers));
+    XXH3_64bits_update(&state, path.data(), path.size());
+  };
+  for (const std::string_view folder : listing.folders) add(folder, -1, 0);
+  for (const SourceFile& file : listing.files) add(file.path, file.bytes, file.modified_ns);
+  return Hex(XXH3_64bits_digest(&state));
+}
+
+}  // namespace tender::agent

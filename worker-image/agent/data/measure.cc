@@ -1,0 +1,48 @@
+#include "agent/data/measure.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "agent/data/failure.h"
+#include "agent/data/records.h"
+#include "agent/data/shards.h"
+#include "agent/sys/error.h"
+
+namespace tender::agent {
+namespace {
+
+// The reader is part of the key, so that the cache never gives a user what the source would refuse them.
+std::string SourceKey(const std::string& source_id) {
+  std::vector<gid_t> groups(Check(getgroups(0, nullptr), "list groups"));
+  Check(getgroups(static_cast<int>(groups.size()), groups.data()), "list groups");
+  groups.push_back(getegid());
+  std::ranges::sort(groups);
+  groups.erase(std::unique(groups.begin(), groups.end()), groups.end());
+  return Hex(Hash(fmt::format("{} {} {} {}", kCacheFormat, geteuid(), fmt::join(groups, ","), source_id)));
+}
+
+}  // namespace
+
+std::unique_ptr<Source> OpenSource(const protocol::DatasetSource& source) {
+  return source.url.empty() ? OpenClaim(source) : OpenBucket(source);
+}
+
+protocol::Measurement Measure(const protocol::DatasetTask& task) {
+  const Listing listing = OpenSource(task.source)->List();
+  if (std::ssize(listing.files) < task.shards) {
+    throw DatasetError(
+        kDatasetInvalid,
+        fmt::format("placement Sharded gives whole files to each of {} workers, and the dataset has "
+                    "only {}. Split it into more files, or use Replicated",
+                    task.shards, listing.files.size()));
+  }
+  return {.total = SizeOf(listing.files),
+          .largest_shard = LargestShard(listing.files, task.shards),
+          .fingerprint = Fingerprint(listing),
+          .source_key = SourceKey(task.source_id),
+          .single_file = listing.single_file};
+}
+
+}  // namespace tender::agent

@@ -1,0 +1,159 @@
+#include "agent/data/rclone.h"
+
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <sstream>
+
+#include "agent/data/rclone_settings.h"
+#include "agent/sys/error.h"
+#include "agent/sys/fd.h"
+
+namespace tender::agent {
+namespace {
+
+using Consumer = std::function<void(std::string_view)>;
+
+Variables OwnVariables() {
+  Variables variables;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    const size_t equals = text.find('=');
+    if (equals != text.npos) variables.emplace(text.substr(0, equals), text.substr(equals + 1));
+  }
+  return variables;
+}
+
+std::string FindRclone(const std::string& search_path) {
+  std::istringstream dirs("/usr/local/bin:" + search_path);
+  for (std::string dir; std::getline(dirs, dir, ':');) {
+    if (access(dir.append("/rclone").c_str(), X_OK) == 0) return dir;
+  }
+  throw DatasetError(kStagingFailed,
+                     "a url needs rclone, which is in neither /usr/local/bin nor PATH. Use the "
+                     "agent image that Tender ships");
+}
+
+std::vector<char*> Pointers(const std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (const std::string& text : strings) pointers.push_back(const_cast<char*>(text.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+struct Pipe {
+  Pipe() {
+    std::array<int, 2> ends{};
+    Check(pipe2(ends.data(), O_CLOEXEC), "create a pipe");
+    read_end = Fd(ends[0]);
+    write_end = Fd(ends[1]);
+  }
+
+  Fd read_end;
+  Fd write_end;
+};
+
+class Child {
+ public:
+  Child(const std::vector<std::string>& command, const std::vector<std::string>& environment,
+        const std::array<int, 3>& standard_fds) {
+    const std::vector<char*> argv = Pointers(command);
+    const std::vector<char*> envp = Pointers(environment);
+    const pid_t parent = getpid();
+    pid_ = Check(fork(), "start", command[0]);
+    if (pid_ > 0) return;
+    // An orphan would go on writing to an entry whose lock had passed to another pod.
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent) _exit(127);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, nullptr);
+    for (int fd = 0; fd < 3; ++fd) dup2(standard_fds[fd], fd);
+    execve(argv[0], argv.data(), envp.data());
+    _exit(127);
+  }
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+  ~Child() {
+    if (pid_ > 0 && kill(pid_, SIGKILL) == 0) Wait();
+  }
+
+  // The exit code, as a shell gives it.
+  int Wait() {
+    int status = 0;
+    waitpid(std::exchange(pid_, 0), &status, 0);
+    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+  }
+
+ private:
+  pid_t pid_ = 0;
+};
+
+Consumer ByLine(Consumer on_line) {
+  return [on_line = std::move(on_line), rest = std::string()](std::string_view bytes) mutable {
+    rest.append(bytes);
+    size_t start = 0;
+    for (size_t end = 0; (end = rest.find('\n', start)) != rest.npos; start = end + 1) {
+      on_line(std::string_view(rest).substr(start, end - start));
+    }
+    rest.erase(0, start);
+  };
+}
+
+// Reads both pipes to their ends.
+void Drain(const std::array<int, 2>& fds, const std::array<Consumer, 2>& consumers) {
+  std::array<pollfd, 2> open = {{{fds[0], POLLIN}, {fds[1], POLLIN}}};
+  std::string block(256 << 10, '\0');
+  while (open[0].fd >= 0 || open[1].fd >= 0) {
+    if (poll(open.data(), open.size(), -1) < 0) continue;
+    for (size_t i = 0; i < open.size(); ++i) {
+      if (open[i].revents == 0) continue;
+      const size_t count = Check(read(open[i].fd, block.data(), block.size()), "read from rclone");
+      if (count == 0) open[i].fd = -1;
+      if (count > 0 && consumers[i]) consumers[i]({block.data(), count});
+    }
+  }
+}
+
+}  // namespace
+
+Rclone::Rclone(protocol::DatasetSource source) : source_(std::move(source)) {
+  Variables own = OwnVariables();
+  for (const auto& [name, value] : RcloneEnvironment(source_, own)) {
+    environment_.emplace_back(name).append("=").append(value);
+  }
+  program_ = FindRclone(own["PATH"]);
+}
+
+void Rclone::Run(const RcloneCall& call) const {
+  const Fd input(Check(memfd_create("rclone-input", MFD_CLOEXEC), "prepare rclone's input"));
+  WriteAll(input.Get(), call.input, "rclone's input");
+  lseek(input.Get(), 0, SEEK_SET);
+  Pipe output;
+  Pipe log;
+  std::vector<std::string> command = call.arguments;
+  command.insert(command.begin(), program_);
+  Child child(command, environment_, {input.Get(), output.write_end.Get(), log.write_end.Get()});
+  output.write_end = {};
+  log.write_end = {};
+
+  std::string first_error;  // The later ones only sum up.
+  const auto on_log = [&](std::string_view text) {
+    const RcloneLogLine line = ParseRcloneLog(text);
+    if (line.copied_bytes && call.on_copied_bytes) call.on_copied_bytes(*line.copied_bytes);
+    if (first_error.empty()) first_error = line.error;
+  };
+  Drain({output.read_end.Get(), log.read_end.Get()},
+        {call.on_line ? ByLine(call.on_line) : call.on_output, ByLine(on_log)});
+  const int code = child.Wait();
+  if (code == 0) return;
+  throw RcloneFault(source_,
+                    first_error.empty() ? "rclone exited with " + std::to_string(code) : first_error);
+}
+
+}  // namespace tender::agent

@@ -1,0 +1,35 @@
+// Where a dataset comes from. A source is only ever read.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "agent/data/entry_files.h"
+#include "agent/data/listing.h"
+#include "protocol/dataset.h"
+
+namespace tender::agent {
+
+// A fault of the source throws DatasetError, and one of the destination std::system_error.
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  // Sorted, with at least one file. No path leads out of the folder that it is relative to.
+  virtual Listing List() = 0;
+
+  // How much of a large file one stream should carry. At least 8 MiB, and fixed by the cache's format.
+  virtual int64_t PieceBytes() const = 0;
+
+  // Copies pieces of the files last listed, adding to `copied_bytes` as they arrive, and stamps each file.
+  // One that is no longer as listed is never stamped, and throws kDatasetChanged.
+  virtual void Fetch(std::span<const Piece> pieces, const EntryFiles& into,
+                     std::atomic<int64_t>& copied_bytes) = 0;
+};
+
+std::unique_ptr<Source> OpenClaim(const protocol::DatasetSource& source);
+std::unique_ptr<Source> OpenBucket(const protocol::DatasetSource& source);
+
+}  // namespace tender::agent

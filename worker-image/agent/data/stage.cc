@@ -1,0 +1,205 @@
+#include "agent/data/stage.h"
+
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "agent/data/cache.h"
+#include "agent/data/failure.h"
+#include "agent/data/measure.h"
+#include "agent/data/room.h"
+#include "agent/data/shards.h"
+#include "agent/data/ticker.h"
+#include "agent/sys/error.h"
+#include "agent/sys/files.h"
+#include "agent/sys/log.h"
+
+namespace tender::agent {
+namespace {
+
+namespace fs = std::filesystem;
+using std::chrono_literals::operator""ms;
+using std::chrono_literals::operator""s;
+
+constexpr size_t kMaxDonors = 8;
+
+std::string BootId() {
+  const std::string line = ReadFile("/proc/sys/kernel/random/boot_id").value_or("");
+  return line.substr(0, line.find('\n'));
+}
+
+// The latest other entries of the same source and reader, held against eviction.
+struct Donors {
+  std::vector<std::string> names;
+  std::vector<Fd> locks;
+  std::vector<Fd> data;
+};
+
+Donors FindDonors(const protocol::DatasetTask& task) {
+  const std::string same_source = task.entry.substr(0, task.entry.find('-') + 1);
+  std::vector<CachedEntry> entries = ScanEntries(task.cache_dir);
+  std::ranges::sort(entries, std::greater(),
+                    [](const CachedEntry& entry) { return entry.record.created_ns; });
+  Donors donors;
+  for (const CachedEntry& entry : entries) {
+    const std::string name = fs::path(entry.dir).filename();
+    if (name == task.entry || !name.starts_with(same_source)) continue;
+    if (!entry.complete && entry.record.boot_id != BootId()) continue;
+    Fd lock(open(entry.dir.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    Fd data(open((entry.dir + kDataDir).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (!lock || !data) continue;
+    // Without the lock an eviction may take files away, which only means that they are copied.
+    TryLock(lock, LOCK_SH);
+    donors.names.push_back(name);
+    donors.locks.push_back(std::move(lock));
+    donors.data.push_back(std::move(data));
+    if (donors.names.size() == kMaxDonors) break;
+  }
+  return donors;
+}
+
+class Stager {
+ public:
+  Stager(const protocol::DatasetTask& task, StagingCounters& counters)
+      : task_(task), counters_(counters), dir_(task.cache_dir + "/" + task.entry) {}
+
+  void Run(const std::string& pod_uid) {
+    const Fd held = HoldEntry(dir_);
+    if (!FindComplete()) {
+      const Fd writer = AwaitTurn();
+      if (!FindComplete()) Fill(held);
+    }
+    Pin(dir_, pod_uid);
+  }
+
+ private:
+  bool FindComplete() { return Mirror(kCompleteFile); }
+
+  // Shows another writer's progress as this one's.
+  bool Mirror(const char* record_file) {
+    const auto record = ReadEntryRecord(dir_ + record_file);
+    if (!record) return false;
+    counters_.total_bytes = record->bytes;
+    counters_.found_bytes = record->staged_bytes;
+    return true;
+  }
+
+  Fd AwaitTurn() {
+    Fd writer = Open(dir_ + kWriterLockFile, O_RDWR | O_CREAT, 0644);
+    if (TryLock(writer, LOCK_EX)) return writer;
+    spdlog::info("another pod is staging the same files on this node; waiting for it");
+    const std::jthread mirror = Every(250ms, [this] { Mirror(kPartialFile); });
+    Check(flock(writer.Get(), LOCK_EX), "lock", dir_);
+    return writer;
+  }
+
+  void Fill(const Fd& entry) {
+    Resume();
+    const Listing listing = ListOurPart();
+    const EntryFiles files(dir_, listing, source_->PieceBytes());
+    const Survey survey = TakeStock(files, SizeOf(listing.files).bytes);
+    Copy(survey, files);
+    files.Seal();
+    WriteRecord(dir_ + kPartialFile, record_);
+    Check(fsync(Open(dir_ + kPartialFile, O_RDONLY).Get()), "write", dir_);
+    fs::rename(dir_ + kPartialFile, dir_ + kCompleteFile);
+    Check(fsync(entry.Get()), "write", dir_);
+  }
+
+  // After a power cut a file may have its size and time but not its content.
+  void Resume() {
+    const auto earlier = ReadEntryRecord(dir_ + kPartialFile);
+    if (earlier && earlier->boot_id == BootId()) {
+      record_ = *earlier;
+    } else {
+      fs::remove_all(dir_ + kPiecesDir);
+      // The folder itself may be root's: the kubelet creates one that a pod wants to mount.
+      for (const std::string& name : NamesIn(dir_ + kDataDir))
+        fs::remove_all(fs::path(dir_ + kDataDir) / name);
+      record_ = {.created_ns = NowNanoseconds(), .boot_id = BootId()};
+    }
+    record_.promised_bytes = 0;
+    WriteRecord(dir_ + kPartialFile, record_);
+  }
+
+  Listing ListOurPart() try {
+    source_ = OpenSource(task_.source);
+    Listing listing = source_->List();
+    if (Fingerprint(listing) != task_.fingerprint) {
+      throw DatasetError(protocol::kDatasetChanged,
+                         "files were added, removed or modified after the job measured the dataset");
+    }
+    KeepShard(listing, task_.shard, task_.shards);
+    return listing;
+  } catch (const DatasetError& error) {
+    if (error.reason != kDatasetNotFound && error.reason != kDatasetEmpty) throw;
+    throw DatasetError(
+        protocol::kDatasetChanged,
+        fmt::format("the dataset was there when the job measured it, but now {}", error.what()));
+  }
+
+  Survey TakeStock(const EntryFiles& files, int64_t total_bytes) {
+    counters_.total_bytes = record_.bytes = total_bytes;
+    const Donors donors = FindDonors(task_);
+    Survey survey = files.TakeStock(donors.data);
+    counters_.found_bytes = record_.staged_bytes = total_bytes - survey.missing_bytes;
+    record_.held_bytes = survey.held_bytes;
+    const auto most = std::ranges::max_element(survey.shared_bytes);
+    record_.shared_bytes = most == survey.shared_bytes.end() ? 0 : *most;
+    record_.donor = record_.shared_bytes == 0 ? "" : donors.names[most - survey.shared_bytes.begin()];
+    WriteRecord(dir_ + kPartialFile, record_);
+    return survey;
+  }
+
+  void Copy(const Survey& survey, const EntryFiles& files) {
+    spdlog::info("{} to copy; {} is in the cache already", DescribeBytes(survey.missing_bytes),
+                 DescribeBytes(record_.staged_bytes));
+    record_.promised_bytes = survey.needed_bytes;
+    if (survey.needed_bytes > 0) Reserve(task_, record_);
+    {
+      const std::jthread publisher = Every(500ms, [&] { Publish(survey); });
+      source_->Fetch(survey.missing, files, counters_.copied_bytes);
+    }
+    record_.staged_bytes = record_.bytes;
+    record_.held_bytes += std::exchange(record_.promised_bytes, 0);
+  }
+
+  // For pods that wait on this one, and so that bytes on the disk are not counted again as promised.
+  void Publish(const Survey& survey) const try {
+    const int64_t copied = std::min<int64_t>(counters_.copied_bytes, survey.missing_bytes);
+    const double part = static_cast<double>(copied) / static_cast<double>(survey.missing_bytes + 1);
+    const auto written = static_cast<int64_t>(part * static_cast<double>(survey.needed_bytes));
+    EntryRecord now = record_;
+    now.staged_bytes += copied;
+    now.held_bytes += written;
+    now.promised_bytes -= written;
+    WriteRecord(dir_ + kPartialFile, now);
+  } catch (const std::system_error& error) {
+    spdlog::warn("{}", error.what());
+  }
+
+  const protocol::DatasetTask& task_;
+  StagingCounters& counters_;
+  std::string dir_;
+  std::unique_ptr<Source> source_;
+  EntryRecord record_;
+};
+
+}  // namespace
+
+void Stage(const protocol::DatasetTask& task, const std::string& pod_uid, StagingCounters& counters) {
+  if (!IsEntryName(task.entry) || task.shard < 0 || task.shard >= task.shards) {
+    throw DatasetError(kStagingFailed,
+                       fmt::format("the operator asked for entry {:?}, shard {} of {}. Use an "
+                                   "operator and an agent of one release",
+                                   task.entry, task.shard, task.shards));
+  }
+  RenewPins(task.cache_dir, pod_uid);
+  const std::jthread renewer = Every(60s, [&] { RenewPins(task.cache_dir, pod_uid); });
+  AwaitWritableCache(task);
+  Stager(task, counters).Run(pod_uid);
+}
+
+}  // namespace tender::agent

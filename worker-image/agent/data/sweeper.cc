@@ -1,0 +1,139 @@
+#include "agent/data/sweeper.h"
+
+#include <sys/inotify.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "agent/data/cache.h"
+#include "agent/data/progress.h"
+#include "agent/sys/error.h"
+#include "agent/sys/log.h"
+
+namespace tender::agent {
+namespace {
+
+// Like /tmp: any user may add an entry, and none may remove another's.
+constexpr mode_t kSharedMode = 01777;
+constexpr std::chrono::hours kPartialLife(24);
+
+bool IsNamespaceName(std::string_view name) {
+  return name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") == std::string_view::npos;
+}
+
+// Any other folder is somebody's own, on a disk that the cache shares.
+bool HoldsOnlyEntries(const std::string& dir) {
+  return std::ranges::all_of(NamesIn(dir), [](const std::string& name) {
+    return IsEntryName(name) || ("/" + name).starts_with(kBudgetFile);
+  });
+}
+
+std::vector<CachedEntry> ScanAll(const std::vector<std::string>& namespace_dirs) {
+  std::vector<CachedEntry> entries;
+  for (const std::string& dir : namespace_dirs)
+    std::ranges::move(ScanEntries(dir), std::back_inserter(entries));
+  return entries;
+}
+
+bool IsAbandoned(const CachedEntry& entry) {
+  return !entry.complete && entry.idle_since_ns &&
+         std::chrono::nanoseconds(NowNanoseconds() - *entry.idle_since_ns) > kPartialLife;
+}
+
+}  // namespace
+
+Sweeper::Sweeper(std::string root, const CacheLimits& limits)
+    : root_(std::move(root)), limits_(limits), events_(inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) {
+  if (!events_) spdlog::warn("no inotify instance is left on this node, so pins last their whole life");
+  std::filesystem::create_directories(root_);
+  // The kubelet gives each namespace's folder this one's mode.
+  Check(chmod(root_.c_str(), kSharedMode), "open to all users", root_);
+}
+
+void Sweeper::Sweep() {
+  ReleasePins();
+  const std::vector<std::string> namespace_dirs = PrepareNamespaces();
+  std::vector<CachedEntry> entries = ScanAll(namespace_dirs);
+  WatchPins(entries);
+  if (EvictUnwanted(entries)) entries = ScanAll(namespace_dirs);
+  for (const std::string& dir : namespace_dirs) {
+    try {
+      const Budget budget = BudgetFor(dir, entries, limits_);
+      if (ReadBudget(dir + kBudgetFile) != budget) WriteRecord(dir + kBudgetFile, budget);
+    } catch (const std::system_error& error) {
+      Complain(dir, error.what());
+    }
+  }
+}
+
+std::vector<std::string> Sweeper::PrepareNamespaces() {
+  std::vector<std::string> dirs;
+  for (const std::string& name : NamesIn(root_)) {
+    const std::string dir = root_ + "/" + name;
+    struct stat status {};
+    if (!IsNamespaceName(name) || lstat(dir.c_str(), &status) != 0 || !S_ISDIR(status.st_mode)) continue;
+    if (access((dir + kBudgetFile).c_str(), F_OK) != 0 && !HoldsOnlyEntries(dir)) continue;
+    if ((status.st_mode & 07777) != kSharedMode && chmod(dir.c_str(), kSharedMode) != 0) {
+      Complain(dir,
+               fmt::format("cannot open {} to all users: {}", dir, std::generic_category().message(errno)));
+    }
+    dirs.push_back(dir);
+  }
+  return dirs;
+}
+
+// A worker's agent keeps its pin open for reading, and nobody else reads one. So the kernel says when a
+// worker has ended, however it ended, with no need for Kubernetes credentials here.
+void Sweeper::WatchPins(const std::vector<CachedEntry>& entries) {
+  for (const CachedEntry& entry : entries) {
+    const std::string dir = entry.dir + kPinsDir;
+    const int watch =
+        inotify_add_watch(events_.Get(), dir.c_str(), IN_CLOSE_NOWRITE | IN_ONLYDIR | IN_DONT_FOLLOW);
+    if (watch >= 0) watched_[watch] = dir;
+  }
+}
+
+void Sweeper::ReleasePins() {
+  alignas(inotify_event) char block[16 << 10];
+  for (ssize_t count = 0; (count = read(events_.Get(), block, sizeof(block))) > 0;) {
+    for (ssize_t at = 0; at < count;) {
+      const auto* event = reinterpret_cast<const inotify_event*>(block + at);
+      at += static_cast<ssize_t>(sizeof(inotify_event) + event->len);
+      const auto dir = watched_.find(event->wd);
+      if (dir == watched_.end()) continue;
+      if (event->len > 0) unlink((dir->second + "/" + event->name).c_str());
+      if ((event->mask & IN_IGNORED) != 0) watched_.erase(dir);
+    }
+  }
+}
+
+bool Sweeper::EvictUnwanted(const std::vector<CachedEntry>& entries) {
+  const Eviction plan = PlanEviction(entries, MeasureDisk(root_), limits_);
+  Complain(root_, plan.Suffices() ? ""
+                  : plan.over_limit_bytes > 0
+                      ? "the cache is over its limit, and all that is left is in use"
+                      : "the disk is short of free space, and the cache has no more to give");
+  std::vector<CachedEntry> victims = plan.victims;
+  std::ranges::copy_if(entries, std::back_inserter(victims), IsAbandoned);
+  bool any = false;
+  for (const CachedEntry& victim : victims) {
+    try {
+      if (!Evict(victim.dir)) continue;
+      spdlog::info("evicted {} ({})", victim.dir, DescribeBytes(victim.record.held_bytes));
+      any = true;
+    } catch (const std::system_error& error) {
+      Complain(victim.dir, error.what());
+    }
+  }
+  return any;
+}
+
+void Sweeper::Complain(const std::string& subject, const std::string& complaint) {
+  if (std::exchange(complaints_[subject], complaint) != complaint && !complaint.empty()) {
+    spdlog::warn("{}", complaint);
+  }
+}
+
+}  // namespace tender::agent

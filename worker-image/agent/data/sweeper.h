@@ -1,0 +1,37 @@
+// Looks after the whole of one node's cache.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "agent/data/eviction.h"
+#include "agent/sys/fd.h"
+
+namespace tender::agent {
+
+// Keeps nothing that a restart would miss, except that pins released meanwhile run out their life.
+class Sweeper {
+ public:
+  // Opens `root` to every user. Throws std::system_error if it cannot.
+  Sweeper(std::string root, const CacheLimits& limits);
+
+  // Opens new namespaces' folders to every user, removes the pins of workers that have ended, evicts down to
+  // the limits, and tells each namespace its budget. A fault in one folder is logged and spares the rest.
+  void Sweep();
+
+ private:
+  std::vector<std::string> PrepareNamespaces();
+  void WatchPins(const std::vector<CachedEntry>& entries);
+  void ReleasePins();
+  bool EvictUnwanted(const std::vector<CachedEntry>& entries);
+  void Complain(const std::string& subject, const std::string& complaint);
+
+  std::string root_;
+  CacheLimits limits_;
+  Fd events_;
+  std::map<int, std::string> watched_;             // Pin folders, by inotify's number.
+  std::map<std::string, std::string> complaints_;  // The last about each subject, so as not to repeat it.
+};
+
+}  // namespace tender::agent
