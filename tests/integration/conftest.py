@@ -1,0 +1,53 @@
+"""Fixtures for tests that need an API server. It starts only when a test asks for one of them."""
+
+import contextlib
+import shutil
+
+import pytest
+
+from control_plane import shared
+from control_plane.proxy import Proxy
+from control_plane.server import Server
+
+
+def pytest_configure(config):
+    if not hasattr(config, "workerinput"):
+        shared.begin_run()
+        config.add_cleanup(shared.end_run)
+
+
+@pytest.fixture(scope="session")
+def server():
+    """The one that all tests share."""
+    return shared.shared_endpoint()
+
+
+@pytest.fixture
+def private_server(tmp_path):
+    """One to kill or freeze. It costs several seconds."""
+    with Server(tmp_path / "server") as running:
+        yield running
+    shutil.rmtree(running.folder / "etcd")
+
+
+@pytest.fixture
+def api(server):
+    with contextlib.closing(server.connect()) as client:
+        yield client
+
+
+@pytest.fixture
+def namespace(api):
+    return api.new_namespace()
+
+
+@pytest.fixture
+def proxy(server):
+    with Proxy(server) as running:
+        yield running
+
+
+@pytest.fixture
+def exit_stack():
+    with contextlib.ExitStack() as stack:
+        yield stack
