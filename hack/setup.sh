@@ -3,21 +3,30 @@
 #
 #   setup.sh GROUP...      groups: build cluster test lint cuda
 set -euo pipefail
+shopt -s inherit_errexit
 # shellcheck source=hack/env.sh
 source "$(dirname "$0")/env.sh"
 # shellcheck source=hack/versions.sh
 source "$TENDER_ROOT/hack/versions.sh"
 
+check_machine() {
+  if [[ $(uname -m) != x86_64 ]] || ! command -v apt-get >/dev/null; then
+    echo "Tender is built on Debian $DEBIAN_RELEASE for x86-64: use such a machine, or a virtual one" >&2
+    exit 1
+  fi
+}
+
 debian() {
-  local package missing=() sudo=()
+  local package missing=()
   for package in "$@"; do
     [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
   done
   ((${#missing[@]})) || return 0
-  ((EUID == 0)) || sudo=(sudo)
-  echo "Installing from Debian $DEBIAN_RELEASE: ${missing[*]}"
-  "${sudo[@]}" apt-get update -qq
-  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+  grep -qs "^$DEBIAN_RELEASE\." /etc/debian_version ||
+    echo "Warning: this is not Debian $DEBIAN_RELEASE, so these packages will be of untested versions" >&2
+  echo "Installing from Debian: ${missing[*]}"
+  as_root apt-get update -qq
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -q --no-install-recommends "${missing[@]}" 9>&-
 }
 
 find_micromamba() {
@@ -36,6 +45,7 @@ conda() {
   local prefix=$1 stamp=$1/.packages micromamba
   shift
   [[ -f $stamp && $(<"$stamp") == "$*" ]] && return
+  debian "${DEBIAN_DOWNLOAD[@]}"
   echo "Installing from conda-forge into $prefix: $*"
   micromamba=$(find_micromamba)
   rm -rf "$prefix"
@@ -43,7 +53,11 @@ conda() {
   echo "$*" >"$stamp"
 }
 
+check_machine
 mkdir -p "$TENDER_CACHE"
+# Checkouts share the cache, and one must not replace an environment that another is installing.
+exec 9>"$TENDER_CACHE/setup.lock"
+flock 9
 for group in "$@"; do
   case $group in
     build) debian "${DEBIAN_BUILD[@]}"; conda "$TENDER_TORCH" "${CONDA_TORCH[@]}" ;;

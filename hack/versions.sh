@@ -3,8 +3,9 @@
 
 # Debian packages are pinned by the release: Debian drops an exact version at each security update.
 DEBIAN_RELEASE=12
+DEBIAN_DOWNLOAD=(ca-certificates curl)
 DEBIAN_BUILD=(
-  ca-certificates curl bzip2 git make g++ cmake ninja-build ccache pkg-config
+  git make g++ cmake ninja-build ccache pkg-config
   libcpprest-dev libssl-dev libboost-dev nlohmann-json3-dev libyaml-cpp-dev libcli11-dev libspdlog-dev
   libre2-dev libxxhash-dev zlib1g-dev libgtest-dev libgmock-dev
 )
