@@ -1,0 +1,110 @@
+#include "trainer/checkpoint/tensors.h"
+
+#include <ATen/core/ivalue.h>
+#include <ATen/ops/from_blob.h>
+#include <c10/core/GradMode.h>
+#include <caffe2/serialize/inline_container.h>
+#include <torch/csrc/jit/serialization/pickler.h>
+
+#include <cstring>
+
+#include "trainer/fatal.h"
+
+namespace tender::trainer::checkpoint {
+namespace {
+
+constexpr int64_t kAlignment = 64;
+
+at::Tensor View(const TensorEntry& entry, at::ScalarType type, const std::byte* payload) {
+  return at::from_blob(const_cast<std::byte*>(payload) + entry.offset, entry.shape, entry.strides, type);
+}
+
+std::string Describe(const std::vector<TensorEntry>& entries, size_t index) {
+  if (index >= entries.size()) return "nothing";
+  const TensorEntry& entry = entries[index];
+  return c10::str(entry.name, " (", entry.type, " ", at::IntArrayRef(entry.shape), ")");
+}
+
+bool StaysInside(const TensorEntry& entry, int64_t element_bytes) {
+  if (entry.strides.size() != entry.shape.size()) return false;
+  if (c10::multiply_integers(entry.shape) == 0) return true;
+  int64_t last = 0;
+  for (size_t i = 0; i < entry.shape.size(); ++i) {
+    if (entry.strides[i] < 0 || entry.strides[i] > entry.size_bytes) return false;
+    last += (entry.shape[i] - 1) * entry.strides[i];
+  }
+  return (last + 1) * element_bytes <= entry.size_bytes;
+}
+
+}  // namespace
+
+std::vector<TensorEntry> LayOut(const std::vector<NamedTensor>& state) {
+  std::vector<TensorEntry> entries;
+  entries.reserve(state.size());
+  for (const auto& [name, tensor] : state) {
+    entries.push_back({.name = name,
+                       .type = c10::toString(tensor.scalar_type()),
+                       .shape = tensor.sizes().vec(),
+                       .strides = tensor.strides().vec(),
+                       .offset = PayloadBytes(entries),
+                       .trained = tensor.requires_grad(),
+                       .size_bytes = static_cast<int64_t>(tensor.nbytes())});
+  }
+  return entries;
+}
+
+int64_t PayloadBytes(const std::vector<TensorEntry>& entries) {
+  if (entries.empty()) return 0;
+  return (entries.back().offset + entries.back().size_bytes + kAlignment - 1) / kAlignment * kAlignment;
+}
+
+void CopyOut(const std::vector<NamedTensor>& state, const std::vector<TensorEntry>& entries,
+             std::byte* payload) {
+  const c10::NoGradGuard no_grad;
+  for (size_t i = 0; i < state.size(); ++i) {
+    View(entries[i], state[i].tensor.scalar_type(), payload).copy_(state[i].tensor);
+  }
+}
+
+void CopyIn(const Contents& checkpoint, const std::vector<NamedTensor>& state) {
+  const c10::NoGradGuard no_grad;
+  const std::vector<TensorEntry>& saved = checkpoint.header.tensors;
+  const std::vector<TensorEntry> wanted = LayOut(state);
+  for (size_t i = 0; i < std::max(saved.size(), wanted.size()); ++i) {
+    if (Describe(saved, i) != Describe(wanted, i) || !StaysInside(saved[i], state[i].tensor.element_size())) {
+      throw Fatal(kCheckpointMismatch,
+                  "the checkpoint has " + Describe(saved, i) + " where this run has " + Describe(wanted, i) +
+                      "; restore the model, optimizer and precision, or use another folder");
+    }
+    state[i].tensor.copy_(View(saved[i], state[i].tensor.scalar_type(), checkpoint.payload.data()));
+  }
+}
+
+std::string EncodeStateDict(const std::vector<NamedTensor>& state) {
+  c10::Dict<std::string, at::Tensor> dict;
+  for (const auto& [name, tensor] : state) dict.insert(name, tensor.detach().cpu().contiguous());
+
+  // torch::pickle_save tags the dict with its type, by a call that `weights_only` refuses.
+  std::string pickle;
+  torch::jit::Pickler pickler([&](const char* bytes, size_t size) { pickle.append(bytes, size); }, nullptr,
+                              nullptr, nullptr, nullptr, /*tag_aggregates=*/false);
+  pickler.protocol();
+  pickler.pushIValue(dict);
+  pickler.stop();
+
+  std::string file;
+  caffe2::serialize::PyTorchStreamWriter archive([&](const void* bytes, size_t size) {
+    file.append(static_cast<const char*>(bytes), size);
+    return size;
+  });
+  archive.writeRecord("data.pkl", pickle.data(), pickle.size());
+  int index = 0;
+  for (const at::Tensor& tensor : pickler.tensorData()) {
+    archive.writeRecord("data/" + std::to_string(index++), tensor.storage().data(),
+                        tensor.storage().nbytes());
+  }
+  archive.writeEndOfFile();
+  return file;
+}
+
+}  // namespace tender::trainer::checkpoint

@@ -1,0 +1,78 @@
+// Prepares one rank's batches ahead of time, off the training thread.
+#pragma once
+
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <exception>
+#include <mutex>
+#include <thread>
+
+#include "trainer/data/dataset.h"
+#include "trainer/data/position.h"
+
+namespace tender::trainer::data {
+
+// The caller's memory: a ring of slots, each with room for one batch of samples, back to back.
+class BatchBuffers {
+ public:
+  virtual ~BatchBuffers() = default;
+
+  virtual int slots() const = 0;
+  virtual std::byte* inputs(int slot) = 0;
+  virtual std::byte* targets(int slot) = 0;
+  // Called on a loader's thread once `count` samples are in the slot, and before Next() hands it out. It
+  // converts them and moves them to the device, and may block. Different slots may be passed at once.
+  virtual void Filled(int slot, int64_t count) = 0;
+};
+
+struct LoaderOptions {
+  int64_t batch_size = 1;
+  int64_t epochs = 1;  // Nothing is read ahead past the last.
+  bool shuffle = true;
+  uint64_t seed = 0;
+  int rank = 0;
+  int world_size = 1;
+};
+
+struct Batch {
+  int slot = 0;
+  int64_t count = 0;         // Less than the batch size at an epoch's end, where it can even be 0.
+  int64_t global_count = 0;  // Over all ranks. Never 0.
+  Position after;            // Where to start a loader that is to continue with the next batch.
+};
+
+// Every rank gets the same number of batches, and together they see each sample once an epoch. The batches
+// depend only on the dataset, the options and `start`. One thread may call; `dataset` and `buffers` must
+// outlive the loader.
+class Loader {
+ public:
+  // How many slots to give a loader.
+  static int SlotsWanted() { return 4; }
+
+  // Throws Fatal(kCheckpointMismatch) if `start` cannot be a position in this dataset.
+  Loader(const Dataset& dataset, const LoaderOptions& options, const Position& start, BatchBuffers& buffers);
+
+  // How many batches each rank takes from `position` to the end of its epoch.
+  int64_t BatchesLeft(const Position& position) const;
+  // Takes back the slot of the previous batch, and waits for the next, which may begin a new epoch. Throws
+  // what reading it threw. Must not be called past the last epoch.
+  Batch Next();
+
+ private:
+  void ReadAhead(const std::stop_token& stop, Position position);
+  Batch Fill(int slot, const Position& position);
+
+  const Dataset& dataset_;
+  const LoaderOptions options_;
+  BatchBuffers& buffers_;
+
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+  std::deque<Batch> ready_;
+  std::exception_ptr error_;
+  std::jthread thread_;
+};
+
+}  // namespace tender::trainer::data

@@ -1,0 +1,42 @@
+#include "trainer/data/shuffle.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace tender::trainer::data {
+namespace {
+
+constexpr int kRounds = 6;
+
+// SplitMix64's output function.
+uint64_t Scramble(uint64_t x) {
+  x += 0x9e3779b97f4a7c15;
+  x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
+  x = (x ^ (x >> 27)) * 0x94d049bb133111eb;
+  return x ^ (x >> 31);
+}
+
+}  // namespace
+
+uint64_t Mix(uint64_t seed, uint64_t value) { return Scramble(Scramble(seed) + value); }
+
+Permutation::Permutation(int64_t size, uint64_t seed)
+    : size_(size),
+      seed_(Scramble(seed)),
+      half_bits_(std::max(2, (static_cast<int>(std::bit_width(size_)) + 1) / 2)) {}
+
+// A Feistel network permutes the next power of four. Walking on from a value past the end stays a bijection.
+int64_t Permutation::operator()(int64_t position) const {
+  const uint64_t mask = (uint64_t{1} << half_bits_) - 1;
+  uint64_t value = position;
+  do {
+    for (uint64_t round = 0; round < kRounds; ++round) {
+      const uint64_t right = value & mask;
+      value =
+          right << half_bits_ | (((value >> half_bits_) ^ Scramble(seed_ + (round << 32) + right)) & mask);
+    }
+  } while (value >= size_);
+  return static_cast<int64_t>(value);
+}
+
+}  // namespace tender::trainer::data

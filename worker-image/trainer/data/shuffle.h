@@ -1,0 +1,23 @@
+// Random orders that need no table.
+#pragma once
+
+#include <cstdint>
+
+namespace tender::trainer::data {
+
+// Derives an independent seed from a seed and a number. Checkpoints rely on its values never changing.
+uint64_t Mix(uint64_t seed, uint64_t value);
+
+// A bijection on [0, size), in constant memory and constant expected time.
+class Permutation {
+ public:
+  Permutation(int64_t size, uint64_t seed);
+  int64_t operator()(int64_t position) const;
+
+ private:
+  uint64_t size_;
+  uint64_t seed_;
+  int half_bits_;
+};
+
+}  // namespace tender::trainer::data

@@ -1,0 +1,52 @@
+#include "trainer/models/model.h"
+
+#include <ATen/ops/empty.h>
+#include <ATen/ops/linear.h>
+
+#include <cmath>
+
+#include "trainer/models/mlp.h"
+
+namespace tender::trainer {
+
+std::vector<at::Tensor> Model::Parameters() const {
+  std::vector<at::Tensor> parameters;
+  for (const auto& [name, tensor] : state_) {
+    if (tensor.requires_grad()) parameters.push_back(tensor);
+  }
+  return parameters;
+}
+
+std::vector<at::Tensor> Model::Buffers() const {
+  std::vector<at::Tensor> buffers;
+  for (const auto& [name, tensor] : state_) {
+    if (!tensor.requires_grad()) buffers.push_back(tensor);
+  }
+  return buffers;
+}
+
+at::Tensor Model::AddParameter(const std::string& name, const at::Tensor& value) {
+  return AddBuffer(name, value).requires_grad_();
+}
+
+at::Tensor Model::AddBuffer(const std::string& name, const at::Tensor& value) {
+  state_.push_back({name, value.to(device_)});
+  return state_.back().tensor;
+}
+
+Model::Linear Model::AddLinear(const std::string& name, int64_t inputs, int64_t outputs) {
+  const double bound = 1 / std::sqrt(static_cast<double>(inputs));
+  return {AddParameter(name + ".weight", at::empty({outputs, inputs}).uniform_(-bound, bound)),
+          AddParameter(name + ".bias", at::empty({outputs}).uniform_(-bound, bound))};
+}
+
+at::Tensor Model::Linear::operator()(const at::Tensor& inputs) const {
+  return at::linear(inputs, weight, bias);
+}
+
+std::unique_ptr<Model> MakeModel(const ModelConfig& config, const data::SampleLayout& layout,
+                                 at::Device device) {
+  return std::make_unique<Mlp>(config, layout, device);
+}
+
+}  // namespace tender::trainer

@@ -1,0 +1,205 @@
+#include "trainer/train/learner.h"
+
+#include <ATen/Context.h>
+#include <ATen/ops/cross_entropy_loss.h>
+#include <ATen/ops/mse_loss.h>
+#include <ATen/ops/zeros.h>
+
+#include "trainer/checkpoint/tensors.h"
+#include "trainer/cuda/gpu.h"
+#include "trainer/data/shuffle.h"
+#include "trainer/ddp/replicas.h"
+#include "trainer/device/device.h"
+#include "trainer/optim/optimizer.h"
+#include "trainer/train/autocast.h"
+
+namespace tender::trainer {
+namespace {
+
+using protocol::PhaseSeconds;
+
+void Seed(at::Device device, uint64_t seed) {
+  at::Generator generator = at::globalContext().defaultGenerator(device);
+  const std::lock_guard lock(generator.mutex());
+  generator.set_current_seed(seed);
+}
+
+std::unique_ptr<Model> SeededModel(const Config& config, const data::SampleLayout& layout,
+                                   at::Device device) {
+  Seed(at::kCPU, config.seed);
+  return MakeModel(config.model, layout, device);
+}
+
+class TorchLearner : public Learner {
+ public:
+  TorchLearner(const Config& config, const data::SampleLayout& layout, std::shared_ptr<Device> device,
+               Group& group, const std::optional<checkpoint::Contents>& resume)
+      : config_(config),
+        layout_(layout),
+        device_(std::move(device)),
+        group_(group),
+        model_(SeededModel(config, layout, device_->id())),
+        optimizer_(config.optimizer, *model_, config.precision == Precision::kFp16),
+        state_(Restore(resume)),
+        replicas_(group, *model_, resume ? resume->header.buckets : Buckets()),
+        train_feed_(device_->MakeFeed(layout, config.batch_size)),
+        loss_sum_(Zero()) {}
+
+  std::string Describe() const override {
+    int64_t count = 0;
+    for (const at::Tensor& parameter : model_->Parameters()) count += parameter.numel();
+    return c10::str(config_.model.name, " (", count, " parameters) on ", group_.size(), " x ",
+                    device_->Describe());
+  }
+
+  data::BatchBuffers& train_buffers() override { return *train_feed_; }
+
+  data::BatchBuffers& validation_buffers() override {
+    if (!validation_feed_) validation_feed_ = device_->MakeFeed(layout_, config_.batch_size);
+    return *validation_feed_;
+  }
+
+  data::Batch Step(data::Loader& loader, int64_t batches, int64_t steps_done, double learning_rate) override {
+    // Dropout draws from a seed of its own in each step, so the step's number is all the random state there
+    // is.
+    Seed(device_->id(), data::Mix(data::Mix(~config_.seed, steps_done), group_.rank()));
+    data::Batch total;
+    for (int64_t i = 0; i < batches; ++i) {
+      const data::Batch batch = loader.Next();
+      device_->Mark(&PhaseSeconds::data);
+      Accumulate(batch, batches, /*last=*/i + 1 == batches);
+      total = {batch.slot, total.count + batch.count, total.global_count + batch.global_count, batch.after};
+    }
+    optimizer_.Step(learning_rate);
+    replicas_.FinishStep();
+    device_->Mark(&PhaseSeconds::optimizer);
+    return total;
+  }
+
+  void DiscountPause() override { device_->Mark(nullptr); }
+  PhaseSeconds Seconds() override { return device_->Seconds(); }
+  LossTotal RecentLoss() override { return device_->Peek(loss_sum_, loss_batches_); }
+  LossTotal ExactLoss() override { return {loss_sum_.item<double>(), loss_batches_}; }
+
+  void BeginValidation() override {
+    replicas_.BroadcastBuffers();
+    validation_loss_ = Zero();
+    validation_correct_ = Zero();
+  }
+
+  void Evaluate(const data::Batch& batch) override {
+    if (batch.count == 0) return;
+    const c10::NoGradGuard no_grad;
+    const Autocast autocast(device_->id().type(), config_.precision);
+    const auto& [inputs, all_targets] = validation_feed_->tensors(batch.slot);
+    const at::Tensor targets = all_targets.narrow(0, 0, batch.count);
+    const at::Tensor outputs = Predict(inputs.narrow(0, 0, batch.count), /*training=*/false);
+    validation_loss_.add_(Loss(outputs, targets), batch.count);
+    if (layout_.classes > 0) validation_correct_.add_(outputs.argmax(1).eq(targets).sum());
+    validation_feed_->Release(batch.slot);
+  }
+
+  Score EndValidation() override {
+    return {validation_loss_.item<double>(), validation_correct_.item<double>()};
+  }
+
+  void PrepareSnapshots() override {
+    entries_ = checkpoint::LayOut(state_);
+    snapshot_ = device_->HostBuffer(checkpoint::PayloadBytes(entries_));
+  }
+
+  checkpoint::Bytes Snapshot(checkpoint::Header& header) override {
+    auto* payload = static_cast<std::byte*>(snapshot_.data_ptr());
+    checkpoint::CopyOut(state_, entries_, payload);
+    header.tensors = entries_;
+    header.buckets = replicas_.buckets();
+    return {payload, snapshot_.nbytes()};
+  }
+
+  std::string EncodeModel() const override { return checkpoint::EncodeStateDict(model_->state()); }
+
+ private:
+  at::Tensor Zero() const { return at::zeros({}, at::TensorOptions(device_->id()).dtype(at::kDouble)); }
+
+  std::vector<NamedTensor> Restore(const std::optional<checkpoint::Contents>& resume) const {
+    std::vector<NamedTensor> state = model_->state();
+    state.insert(state.end(), optimizer_.state().begin(), optimizer_.state().end());
+    if (resume) checkpoint::CopyIn(*resume, state);
+    return state;
+  }
+
+  // Images lie in memory with their channels last, so this view of them is channels-last too.
+  at::Tensor Predict(const at::Tensor& inputs, bool training) {
+    return model_->Forward(layout_.is_image() ? inputs.permute({0, 3, 1, 2}) : inputs, training);
+  }
+
+  at::Tensor Loss(const at::Tensor& outputs, const at::Tensor& targets) const {
+    if (layout_.classes > 0) return at::cross_entropy_loss(outputs, targets);
+    return at::mse_loss(outputs.reshape(targets.sizes()), targets);
+  }
+
+  at::Tensor TrainingLoss(const data::Batch& batch) {
+    const Autocast autocast(device_->id().type(), config_.precision);
+    const auto& [inputs, targets] = train_feed_->tensors(batch.slot);
+    if (batch.count == config_.batch_size) return Loss(Predict(inputs, true), targets);
+    if (batch.count > 1)
+      return Loss(Predict(inputs.narrow(0, 0, batch.count), true), targets.narrow(0, 0, batch.count));
+    // Batch norm needs two rows, and a rank with no sample must still join in the averaging, at a weight of
+    // 0.
+    const at::Tensor pair = inputs.narrow(0, 0, 1).repeat_interleave(2, 0);
+    if (batch.count == 0) pair.zero_();
+    return Loss(Predict(pair, true).narrow(0, 0, 1), targets.narrow(0, 0, 1));
+  }
+
+  void Accumulate(const data::Batch& batch, int64_t batches, bool last) {
+    at::Tensor loss = TrainingLoss(batch);
+    if (batch.count > 0) {
+      loss_sum_.add_(loss.detach());
+      ++loss_batches_;
+    }
+    // Ranks are averaged evenly, so one with fewer samples must weigh less.
+    const double weight =
+        static_cast<double>(batch.count * group_.size()) / static_cast<double>(batch.global_count * batches);
+    if (weight != 1) loss = loss.mul(weight);
+    loss = optimizer_.Scale(loss);
+    device_->Mark(&PhaseSeconds::forward);
+    replicas_.Backward(loss, last, [this] { device_->Mark(&PhaseSeconds::backward); });
+    device_->Mark(&PhaseSeconds::sync);
+    train_feed_->Release(batch.slot);
+  }
+
+  const Config config_;
+  const data::SampleLayout layout_;
+  std::shared_ptr<Device> device_;
+  Group& group_;
+  std::unique_ptr<Model> model_;
+  Optimizer optimizer_;
+  std::vector<NamedTensor> state_;
+  Replicas replicas_;
+  std::unique_ptr<Feed> train_feed_;
+  std::unique_ptr<Feed> validation_feed_;
+
+  at::Tensor loss_sum_;  // Once it is not finite it stays so, and a late look still sees it.
+  int64_t loss_batches_ = 0;
+  at::Tensor validation_loss_;
+  at::Tensor validation_correct_;
+
+  std::vector<checkpoint::TensorEntry> entries_;
+  at::Tensor snapshot_;
+};
+
+}  // namespace
+
+std::shared_ptr<Device> OpenDevice(DeviceChoice choice, int local_rank) {
+  const bool gpu = choice == DeviceChoice::kCuda || (choice == DeviceChoice::kAuto && HasGpu());
+  return gpu ? OpenGpu(local_rank) : OpenCpu();
+}
+
+std::unique_ptr<Learner> MakeLearner(const Config& config, const data::SampleLayout& layout,
+                                     std::shared_ptr<Device> device, Group& group,
+                                     const std::optional<checkpoint::Contents>& resume) {
+  device->Join(group);
+  return std::make_unique<TorchLearner>(config, layout, std::move(device), group, resume);
+}
+
+}  // namespace tender::trainer

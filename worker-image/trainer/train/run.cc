@@ -1,0 +1,98 @@
+#include "trainer/train/run.h"
+
+#include <csignal>
+#include <cstdlib>
+#include <future>
+
+#include "trainer/ddp/network.h"
+#include "trainer/fatal.h"
+
+namespace tender::trainer {
+namespace {
+
+std::atomic<bool> stop_requested;
+
+// Until this is called there is nothing to save, and a signal may simply end the process.
+void CatchStopSignals() {
+  struct sigaction action = {};
+  action.sa_handler = [](int) { stop_requested = true; };
+  action.sa_flags = SA_RESTART;
+  sigaction(SIGTERM, &action, nullptr);
+  action.sa_flags = static_cast<int>(SA_RESTART | SA_RESETHAND);  // A second Ctrl-C does not wait.
+  sigaction(SIGINT, &action, nullptr);
+}
+
+struct Start {
+  std::unique_ptr<Learner> learner;
+  int64_t step = 0;
+  data::Position position;
+};
+
+// Only rank 0 reads the folder, so all ranks start from the same bytes whatever each could see of it.
+checkpoint::Loaded ShareNewest(const checkpoint::Writer* writer, Group& group, Reporter& reporter) {
+  checkpoint::Loaded newest;
+  if (writer != nullptr) {
+    auto found = writer->folder().LoadNewest([&](const std::string& fault) { reporter.Skipped(fault); });
+    if (found) newest = std::move(*found);
+  }
+  group.Broadcast(newest.path);
+  if (!newest.path.empty()) group.Broadcast(newest.bytes);
+  return newest;
+}
+
+Start StartFrom(const checkpoint::Loaded& newest, const Config& config, const data::SampleLayout& layout,
+                const std::shared_ptr<Device>& device, Group& group) {
+  if (newest.path.empty()) return {MakeLearner(config, layout, device, group, std::nullopt)};
+  const checkpoint::Contents contents = checkpoint::Parse(newest.bytes);
+  if (contents.header.seed != config.seed) {
+    throw Fatal(kCheckpointMismatch,
+                newest.path + " was trained with seed " + std::to_string(contents.header.seed) +
+                    ", which decides the order of the data; restore it, or use another folder");
+  }
+  return {MakeLearner(config, layout, device, group, contents), contents.header.step,
+          data::ParsePosition(contents.header.data_position)};
+}
+
+}  // namespace
+
+bool Train(const Arguments& arguments, const ProgressFile& progress, std::unique_ptr<Group>& group) {
+  const Config config = ReadConfig(arguments.config_file);
+  const Launch launch = ReadLaunch(std::getenv);
+  AvoidDns(launch.master_address);
+  const std::shared_ptr<Device> device = OpenDevice(arguments.device, launch.local_rank);
+  const CheckpointPolicy& policy = arguments.checkpoints;
+  Reporter reporter(progress, launch.rank);
+
+  // Declared before the writer, which reads its snapshot until it is destroyed.
+  Start start;
+  std::unique_ptr<checkpoint::Writer> writer;
+  if (launch.rank == 0 && !policy.dir.empty()) {
+    writer = std::make_unique<checkpoint::Writer>(checkpoint::Folder(policy.dir), policy.keep,
+                                                  [&](const std::string& path) { reporter.Saved(path); });
+  }
+
+  // The data opens while the ranks find each other.
+  auto opening =
+      std::async(std::launch::async, [&] { return data::OpenDataset(arguments.data_dir, config.data); });
+  group = std::make_unique<Group>(launch);
+  checkpoint::Loaded newest = ShareNewest(writer.get(), *group, reporter);
+  const data::Splits data = opening.get();
+  start = StartFrom(newest, config, data.train->layout(), device, *group);
+  newest.bytes = std::vector<std::byte>();
+
+  reporter.Say("training " + start.learner->Describe() + " with " + std::to_string(data.train->size()) +
+               " samples");
+  if (!newest.path.empty()) reporter.Resumed(newest.path, start.step);
+  if (writer) {
+    start.learner->PrepareSnapshots();
+    reporter.StartEvents(std::filesystem::path(policy.dir) / "tensorboard", start.step + 1);
+  } else {
+    reporter.Say("there is no checkpoint folder, so the model will not be saved");
+  }
+  CatchStopSignals();
+  return Loop({config, policy, data, *group, *start.learner, reporter, writer.get(), stop_requested},
+              start.step, start.position)
+      .Run();
+}
+
+}  // namespace tender::trainer
