@@ -1,0 +1,150 @@
+#include "operator/api/cluster.h"
+
+#include <algorithm>
+
+#include "operator/api/json_access.h"
+#include "operator/api/names.h"
+#include "protocol/roster.h"
+
+namespace tender::api {
+namespace {
+
+const Json& ConditionOf(const Json& object, const char* type) {
+  return Named(At(object, "status", "conditions"), "type", type);
+}
+
+Container ParseContainer(const Json& status) {
+  Container container{.name = TextAt(status, "name")};
+  const Json* state = &At(status, "state", "waiting");
+  if (const Json& terminated = At(status, "state", "terminated"); !terminated.is_null()) {
+    container.state = Container::State::kTerminated;
+    container.exit_code = terminated.value("exitCode", 0);
+    state = &terminated;
+  } else if (!At(status, "state", "running").is_null()) {
+    container.state = Container::State::kRunning;
+  } else {
+    container.image = TextAt(status, "image");
+  }
+  container.reason = TextAt(*state, "reason");
+  container.message = TextAt(*state, "message");
+  return container;
+}
+
+std::vector<Container> ParseContainers(const Json& pod) {
+  std::vector<Container> containers;
+  for (const Json& status : At(pod, "status", "initContainerStatuses")) {
+    Container& container = containers.emplace_back(ParseContainer(status));
+    container.init = true;
+    container.sidecar =
+        TextAt(Named(At(pod, "spec", "initContainers"), "name", container.name), "restartPolicy") == "Always";
+  }
+  for (const Json& status : At(pod, "status", "containerStatuses"))
+    containers.push_back(ParseContainer(status));
+  return containers;
+}
+
+// A roster that somebody has overwritten counts as none, so it is set again.
+int64_t RosterNumber(const std::string& text) {
+  try {
+    return text.empty() ? 0 : protocol::ParseRoster(text).number;
+  } catch (const protocol::FormatError&) {
+    return 0;
+  }
+}
+
+void Tighten(std::optional<int64_t>& bound, std::optional<int64_t> other) {
+  if (other) bound = std::min(*other, bound.value_or(*other));
+}
+
+}  // namespace
+
+const Container& Pod::container(std::string_view container_name) const {
+  static const Container kUnreported;
+  const auto found = std::find_if(containers.begin(), containers.end(),
+                                  [&](const Container& c) { return c.name == container_name; });
+  return found == containers.end() ? kUnreported : *found;
+}
+
+int64_t Node::Allocatable(const std::string& resource) const {
+  const auto found = allocatable.find(resource);
+  return found == allocatable.end() ? 0 : found->second;
+}
+
+Pod ParsePod(const Json& object) {
+  const Json& metadata = At(object, "metadata");
+  const Json& status = At(object, "status");
+  const std::string phase = TextAt(status, "phase");
+  Pod pod{.name = TextAt(metadata, "name"),
+          .uid = TextAt(metadata, "uid"),
+          .owner_uid = TextAt(Named(At(metadata, "ownerReferences"), "controller", true), "uid"),
+          .spec_hash = TextAt(metadata, "annotations", kSpecHashAnnotation),
+          .roster = RosterNumber(TextAt(metadata, "annotations", kRosterAnnotation)),
+          .node = TextAt(object, "spec", "nodeName"),
+          .ip = TextAt(status, "podIP"),
+          .ended = phase == "Succeeded" || phase == "Failed",
+          .stopping = At(object, "spec", "activeDeadlineSeconds") == 1,
+          .deleted_at_once = At(metadata, "deletionGracePeriodSeconds") == 0,
+          .has_sandbox = TextAt(ConditionOf(object, "PodReadyToStartContainers"), "status") != "False",
+          .reason = TextAt(status, "reason"),
+          .message = TextAt(status, "message"),
+          .delete_by = ParseTime(TextAt(metadata, "deletionTimestamp")),
+          .containers = ParseContainers(object)};
+  if (const auto index = ParseQuantity(TextAt(metadata, "labels", kWorkerLabel)))
+    pod.worker = static_cast<int>(*index);
+  const Json& scheduled = ConditionOf(object, "PodScheduled");
+  if (pod.node.empty()) {
+    pod.unschedulable = TextAt(scheduled, "message");
+  } else {
+    pod.scheduled_at = ParseTime(scheduled.is_null() ? TextAt(metadata, "creationTimestamp")
+                                                     : TextAt(scheduled, "lastTransitionTime"));
+  }
+  if (const Json& target = ConditionOf(object, "DisruptionTarget"); TextAt(target, "status") == "True") {
+    pod.disruption = TextAt(target, "reason");
+  }
+  return pod;
+}
+
+Node ParseNode(const Json& object) {
+  Node node{.name = TextAt(object, "metadata", "name")};
+  for (const auto& [key, value] : At(object, "metadata", "labels").items()) node.labels[key] = TextAt(value);
+  for (const Json& taint : At(object, "spec", "taints")) {
+    node.taints.push_back({TextAt(taint, "key"), TextAt(taint, "value"), TextAt(taint, "effect")});
+  }
+  for (const auto& [resource, value] : At(object, "status", "allocatable").items()) {
+    if (resource == "cpu") {
+      node.cpu_millis = ParseMillis(QuantityText(value)).value_or(0);
+    } else {
+      node.allocatable[resource] = ParseQuantity(QuantityText(value)).value_or(0);
+    }
+  }
+  if (const Json& ready = ConditionOf(object, "Ready"); TextAt(ready, "status") != "True") {
+    node.not_ready_since = ParseTime(TextAt(ready, "lastTransitionTime"));
+  }
+  return node;
+}
+
+Claim ParseClaim(const Json& object) {
+  Claim claim{.uid = TextAt(object, "metadata", "uid")};
+  // Once bound, status has the volume's modes, which can be more than were asked for.
+  const Json& bound = At(object, "status", "accessModes");
+  for (const Json& mode : bound.empty() ? At(object, "spec", "accessModes") : bound) {
+    if (TextAt(mode).ends_with("Many")) return {.uid = claim.uid};
+    claim.single_access = TextAt(mode);
+  }
+  return claim;
+}
+
+LimitRange ParseLimitRange(const Json& object) {
+  LimitRange range;
+  for (const Json& item : At(object, "spec", "limits")) {
+    if (TextAt(item, "type") != "Container" && TextAt(item, "type") != "Pod") continue;
+    Tighten(range.max.memory_bytes, ParseQuantity(TextAt(item, "max", "memory")));
+    Tighten(range.max.cpu_millis, ParseMillis(TextAt(item, "max", "cpu")));
+    for (const char* key : {"max", "default", "maxLimitRequestRatio"}) {
+      range.demands_cpu_limit |= !At(item, key, "cpu").is_null();
+    }
+  }
+  return range;
+}
+
+}  // namespace tender::api

@@ -1,0 +1,94 @@
+// What the planner needs to know of other Kubernetes objects. Small, because every one is held in memory.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "operator/api/spec.h"
+#include "operator/api/time.h"
+
+namespace tender::api {
+
+struct Container {
+  enum class State { kWaiting, kRunning, kTerminated };
+
+  std::string name;
+  std::string image;  // Only while waiting.
+  bool init = false;
+  bool sidecar = false;  // An init container that runs beside the others.
+  State state = State::kWaiting;
+  std::string reason;
+  std::string message;
+  int exit_code = 0;
+
+  bool running() const { return state == State::kRunning; }
+  bool terminated() const { return state == State::kTerminated; }
+};
+
+struct Pod {
+  std::string name;
+  std::string uid;
+  std::string owner_uid;
+  std::string spec_hash;
+  std::optional<int> worker;  // Unset for a measure pod.
+  int64_t roster = 0;         // The number of the roster that it has been given.
+  std::string node;
+  std::string ip;
+  bool ended = false;            // Its phase is Succeeded or Failed.
+  bool stopping = false;         // A StopPod has reached it.
+  bool deleted_at_once = false;  // With no grace period, so only finalizers hold it.
+  bool has_sandbox = false;
+  std::string reason;
+  std::string message;
+  std::string unschedulable;  // The scheduler's message.
+  std::string disruption;     // Why it is about to be taken away, such as EvictionByEvictionAPI.
+  std::optional<Time> scheduled_at;
+  std::optional<Time> delete_by;  // The end of its grace period, once it is being deleted.
+  std::vector<Container> containers;
+
+  // One that is waiting, if the kubelet has not yet reported it.
+  const Container& container(std::string_view container_name) const;
+};
+
+struct Taint {
+  std::string key;
+  std::string value;
+  std::string effect;
+
+  bool operator==(const Taint&) const = default;
+};
+
+struct Node {
+  std::string name;
+  std::map<std::string, std::string> labels;
+  std::vector<Taint> taints;
+  int64_t cpu_millis = 0;
+  std::map<std::string, int64_t> allocatable;  // Every resource but CPU.
+  std::optional<Time> not_ready_since;
+
+  int64_t Allocatable(const std::string& resource) const;
+  bool operator==(const Node&) const = default;
+};
+
+struct Claim {
+  std::string uid;
+  std::string single_access;  // ReadWriteOnce or ReadWriteOncePod, if it allows no more than that.
+};
+
+// The tightest bounds on one container in a LimitRange.
+struct LimitRange {
+  Resources max;
+  bool demands_cpu_limit = false;
+};
+
+Pod ParsePod(const nlohmann::json& object);
+Node ParseNode(const nlohmann::json& object);
+Claim ParseClaim(const nlohmann::json& object);
+LimitRange ParseLimitRange(const nlohmann::json& object);
+
+}  // namespace tender::api

@@ -1,0 +1,35 @@
+// The labels, annotations and names of what the operator creates.
+#pragma once
+
+#include <string>
+
+namespace tender::api {
+
+inline constexpr char kApiVersion[] = "tender.dev/v1alpha1";
+inline constexpr char kKind[] = "TrainingJob";
+
+inline constexpr char kJobLabel[] = "tender.dev/job";
+inline constexpr char kWorkerLabel[] = "tender.dev/worker";
+inline constexpr char kSpecHashAnnotation[] = "tender.dev/spec-hash";
+inline constexpr char kRosterAnnotation[] = "tender.dev/roster";
+inline constexpr char kTrainerAnnotation[] = "tender.dev/trainer";
+inline constexpr char kHostnameLabel[] = "kubernetes.io/hostname";
+
+inline constexpr char kWorkerContainer[] = "worker";
+inline constexpr char kInstallContainer[] = "install-agent";
+
+inline std::string MeasureContainer(const std::string& dataset) { return "measure-" + dataset; }
+inline std::string StageContainer(const std::string& dataset) { return "stage-" + dataset; }
+
+inline std::string ServiceName(const std::string& job) { return job + "-workers"; }
+inline std::string Hostname(const std::string& job, int worker) { return job + "-" + std::to_string(worker); }
+
+// A pod's name is never used twice in a job: each replacement is a higher incarnation.
+inline std::string WorkerPodName(const std::string& job, int worker, int incarnation) {
+  return Hostname(job, worker) + "-" + std::to_string(incarnation);
+}
+inline std::string MeasurePodName(const std::string& job, int incarnation) {
+  return job + "-measure-" + std::to_string(incarnation);
+}
+
+}  // namespace tender::api

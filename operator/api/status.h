@@ -1,0 +1,143 @@
+// A TrainingJob's status. crds/trainingjob.yaml describes the fields. Times are RFC 3339, or empty.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "operator/api/spec.h"
+#include "protocol/dataset.h"
+#include "protocol/report.h"
+
+namespace tender::api {
+
+// Phases are text, so that one written by a later release is read without harm.
+inline constexpr char kPending[] = "Pending";
+inline constexpr char kMeasuring[] = "Measuring";
+inline constexpr char kStaging[] = "Staging";
+inline constexpr char kRunning[] = "Running";
+inline constexpr char kRestarting[] = "Restarting";
+inline constexpr char kSuspended[] = "Suspended";
+inline constexpr char kSucceeded[] = "Succeeded";
+inline constexpr char kFailed[] = "Failed";
+
+struct Condition {
+  std::string type;
+  std::string status;
+  std::string reason;
+  std::string message;
+  std::string last_transition_time;
+
+  bool operator==(const Condition&) const = default;
+};
+
+struct LastFailure {
+  protocol::RankFailure cause;
+  std::string node;
+
+  bool operator==(const LastFailure&) const = default;
+};
+
+struct StagingTotals {
+  int percent = 0;
+  int64_t copied_bytes = 0;
+  std::optional<int64_t> bytes_per_second;
+  std::optional<int64_t> remaining_seconds;
+
+  bool operator==(const StagingTotals&) const = default;
+};
+
+struct DatasetStatus {
+  std::string name;
+  protocol::Measurement measured;
+  Staging staging = Staging::kNode;  // Never kAuto.
+  std::string staging_explanation;
+  StagingTotals staged;
+
+  bool operator==(const DatasetStatus&) const = default;
+};
+
+// Quantities.
+struct MemoryStatus {
+  std::string request;
+  std::string limit;
+  std::string shared;
+  std::string cpu_request;
+  std::string cpu_limit;
+  MemoryMode mode = MemoryMode::kResident;  // Never kAuto.
+  std::string explanation;
+
+  bool operator==(const MemoryStatus&) const = default;
+};
+
+struct Display {
+  std::string ready;
+  std::string step;
+  std::string samples_per_second;
+
+  bool operator==(const Display&) const = default;
+};
+
+enum class PodSecurity { kPrivileged, kBaseline, kRestricted };
+
+struct Replacement {
+  int worker = 0;
+  int incarnation = 0;
+  bool joined = false;  // A roster has named it.
+
+  bool operator==(const Replacement&) const = default;
+};
+
+// All that the planner must remember. Nothing is kept only in the operator's memory.
+struct Ledger {
+  int version = 1;
+  std::string
+      spec_hash;  // Of the spec that was measured and sized. Empty before a start and while suspended.
+
+  int incarnation = 0;  // Of the measure pod, and of each worker that is not in `replacements`.
+  std::vector<Replacement> replacements;
+  std::string replaced_at;
+
+  int64_t roster = 0;
+  std::string roster_digest;           // Empty until the pods of `incarnation` have had a roster.
+  int64_t loss_counted_at_roster = 0;  // More losses among this roster's members belong to the same incident.
+
+  std::vector<int> failed_attempts;  // As the agents judged them.
+  int pod_failures = 0;              // As the operator judged them.
+
+  int retries = 0;  // Pods in a row that did not get as far as training.
+  std::string retry_at;
+  std::string retry_reason;
+  std::string retry_message;
+
+  PodSecurity pod_security = PodSecurity::kPrivileged;  // Learnt from a refused pod.
+
+  bool operator==(const Ledger&) const = default;
+};
+
+struct JobStatus {
+  int64_t observed_generation = 0;
+  std::string phase;
+  std::string reason;
+  std::string message;
+  std::vector<Condition> conditions;
+  std::string start_time;
+  std::string completion_time;
+  int ready_workers = 0;
+  std::optional<int> attempt;
+  int failures = 0;
+  int disruptions = 0;
+  std::optional<LastFailure> last_failure;
+  std::vector<DatasetStatus> datasets;  // Empty until measured, then in the spec's order.
+  std::optional<MemoryStatus> memory;
+  protocol::JobProgress progress;
+  protocol::CheckpointState checkpoint;
+  Display display;
+  Ledger ledger;
+
+  bool finished() const { return phase == kSucceeded || phase == kFailed; }
+  bool operator==(const JobStatus&) const = default;
+};
+
+}  // namespace tender::api

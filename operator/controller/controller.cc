@@ -1,0 +1,57 @@
+#include "operator/controller/controller.h"
+
+#include <spdlog/spdlog.h>
+
+#include <thread>
+
+#include "operator/controller/reconciler.h"
+#include "operator/controller/watches.h"
+#include "operator/kube/pause.h"
+#include "operator/kube/work_queue.h"
+
+namespace tender::controller {
+namespace {
+
+// The one place that logs and retries.
+void Work(kube::WorkQueue& queue, Reconciler& reconciler, const std::stop_token& stop) {
+  while (const auto key = queue.Take(stop)) {
+    Outcome outcome;
+    try {
+      outcome = reconciler.Reconcile(*key, stop);
+    } catch (const std::exception& error) {
+      outcome.error = error.what();
+    }
+    if (outcome.wake) queue.AddAfter(*key, *outcome.wake);
+    if (!outcome.error.empty() && !stop.stop_requested()) {
+      spdlog::warn("{}: {}", *key, outcome.error);
+      queue.Retry(*key);
+    } else if (!outcome.skipped) {
+      queue.Forget(*key);
+    }
+    queue.Done(*key);
+  }
+}
+
+}  // namespace
+
+void Run(kube::Client& client, const Options& options, const Hooks& hooks, const std::stop_token& stop) {
+  kube::WorkQueue queue;
+  const auto enqueue = [&queue](const std::string& key) { queue.Add(key); };
+  Store store(enqueue);
+  Poller poller(enqueue);
+  Reconciler reconciler(client, store, poller, options.settings, hooks.may_write);
+  const Watches watches(client, options.namespaces, store);
+  // A pod that is merely not listed yet would look lost.
+  while (!watches.synced()) {
+    kube::Pause(std::chrono::milliseconds(10), stop);
+    if (stop.stop_requested()) return;
+  }
+  spdlog::info("the cluster has been read; running its jobs");
+  hooks.on_synced();
+
+  std::vector<std::jthread> threads;
+  threads.reserve(options.threads);
+  for (int i = 0; i < options.threads; ++i) threads.emplace_back([&] { Work(queue, reconciler, stop); });
+}
+
+}  // namespace tender::controller

@@ -1,0 +1,152 @@
+#include "operator/controller/http.h"
+
+// Boost 1.74's Asio uses std::exchange without including this.
+#include <utility>
+// clang-format off
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/ip/v6_only.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/asio/write.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/read.hpp>
+#include <boost/beast/http/string_body.hpp>
+// clang-format on
+#include <fmt/core.h>
+
+#include <thread>
+
+namespace tender::controller {
+namespace {
+
+namespace asio = boost::asio;
+namespace http = boost::beast::http;
+using asio::ip::tcp;
+using boost::system::error_code;
+using Answer = std::function<HttpReply(const std::string&)>;
+
+constexpr size_t kMaxHeaderBytes = 8 << 10;
+
+// One request and its reply, on a socket that is closed when time is up.
+template <bool kReadsRequest>
+struct Exchange : std::enable_shared_from_this<Exchange<kReadsRequest>> {
+  Exchange(tcp::socket connection, size_t max_body_bytes)
+      : socket(std::move(connection)),
+        timer(socket.get_executor()),
+        buffer(kMaxHeaderBytes + max_body_bytes) {
+    parser.header_limit(kMaxHeaderBytes);
+    parser.body_limit(max_body_bytes);
+  }
+
+  void CloseAfter(std::chrono::milliseconds timeout) {
+    timer.expires_after(timeout);
+    timer.async_wait([weak = this->weak_from_this()](error_code cancelled) {
+      if (const auto self = weak.lock(); self && !cancelled) self->socket.close(cancelled);
+    });
+  }
+
+  void Write(std::string text, std::function<void(error_code)> done) {
+    output = std::move(text);
+    asio::async_write(socket, asio::buffer(output),
+                      [done = std::move(done)](error_code error, size_t) { done(error); });
+  }
+
+  void Read(std::function<void(error_code)> done) {
+    http::async_read(socket, buffer, parser,
+                     [done = std::move(done)](error_code error, size_t) { done(error); });
+  }
+
+  tcp::socket socket;
+  asio::steady_timer timer;
+  boost::beast::flat_buffer buffer;
+  http::parser<kReadsRequest, http::string_body> parser;
+  std::string output;
+};
+
+HttpReply Failure(error_code error) {
+  return {0, error == asio::error::operation_aborted ? "no reply in time" : error.message()};
+}
+
+void Respond(tcp::socket socket, const Answer& answer) {
+  const auto exchange = std::make_shared<Exchange<true>>(std::move(socket), 0);
+  exchange->CloseAfter(std::chrono::seconds(10));
+  exchange->Read([exchange, answer](error_code error) {
+    if (error) return;
+    const HttpReply reply = answer(std::string(exchange->parser.get().target()));
+    exchange->Write(
+        fmt::format("HTTP/1.1 {} \r\nContent-Type: text/plain; version=0.0.4\r\nContent-Length: {}\r\n"
+                    "Connection: close\r\n\r\n{}",
+                    reply.status, reply.body.size(), reply.body),
+        [exchange](error_code) {});
+  });
+}
+
+void Accept(HttpLoop& loop, const std::shared_ptr<tcp::acceptor>& acceptor, const Answer& answer) {
+  acceptor->async_accept([&loop, acceptor, answer](error_code error, tcp::socket socket) {
+    if (!error) Respond(std::move(socket), answer);
+    // An error here is a lack of descriptors, which does not pass at once.
+    loop.After(std::chrono::milliseconds(error ? 100 : 0),
+               [&loop, acceptor, answer] { Accept(loop, acceptor, answer); });
+  });
+}
+
+}  // namespace
+
+struct HttpLoop::State {
+  asio::io_context io{1};
+  asio::executor_work_guard<asio::io_context::executor_type> work{io.get_executor()};
+  std::thread thread{[this] { io.run(); }};
+};
+
+HttpLoop::HttpLoop() : state_(std::make_unique<State>()) {}
+
+HttpLoop::~HttpLoop() {
+  state_->io.stop();
+  state_->thread.join();
+}
+
+void HttpLoop::After(std::chrono::milliseconds delay, std::function<void()> callback) {
+  const auto timer = std::make_shared<asio::steady_timer>(state_->io, delay);
+  timer->async_wait([timer, callback = std::move(callback)](error_code) { callback(); });
+}
+
+void HttpLoop::Get(const Target& target, std::function<void(HttpReply)> done) {
+  After({}, [this, target, done = std::move(done)] {
+    error_code invalid;
+    const tcp::endpoint endpoint(asio::ip::make_address(target.ip, invalid), target.port);
+    if (invalid) return done(Failure(invalid));
+    const auto exchange = std::make_shared<Exchange<false>>(tcp::socket(state_->io), target.max_bytes);
+    const auto on_reply = [exchange, done](error_code error) {
+      auto& message = exchange->parser.get();
+      done(error ? Failure(error)
+                 : HttpReply{static_cast<int>(message.result_int()), std::move(message.body())});
+    };
+    exchange->CloseAfter(target.timeout);
+    exchange->socket.async_connect(endpoint, [exchange, on_reply, path = target.path](error_code error) {
+      if (error) return on_reply(error);
+      exchange->Write(
+          fmt::format("GET {} HTTP/1.1\r\nHost: worker\r\nConnection: close\r\n\r\n", path),
+          [exchange, on_reply](error_code failed) { failed ? on_reply(failed) : exchange->Read(on_reply); });
+    });
+  });
+}
+
+void HttpLoop::Serve(int port, Answer answer) {
+  const auto acceptor = std::make_shared<tcp::acceptor>(state_->io);
+  error_code error;
+  // Both families where the kernel has IPv6.
+  const bool v6 = !acceptor->open(tcp::v6(), error);
+  if (v6) {
+    acceptor->set_option(asio::ip::v6_only(false));
+  } else {
+    acceptor->open(tcp::v4());
+  }
+  acceptor->set_option(tcp::acceptor::reuse_address(true));
+  if (acceptor->bind(tcp::endpoint(v6 ? tcp::v6() : tcp::v4(), port), error)) {
+    throw std::runtime_error(fmt::format("cannot listen on port {}: {}", port, error.message()));
+  }
+  acceptor->listen();
+  After({}, [this, acceptor, answer = std::move(answer)] { Accept(*this, acceptor, answer); });
+}
+
+}  // namespace tender::controller

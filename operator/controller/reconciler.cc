@@ -1,0 +1,159 @@
+#include "operator/controller/reconciler.h"
+
+#include <spdlog/spdlog.h>
+
+#include "operator/controller/requests.h"
+
+namespace tender::controller {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr int kNotFound = 404;
+constexpr int kConflict = 409;
+
+// The server has looked at the request and will not have it, as opposed to being busy or unreachable.
+bool IsRefusal(const kube::Response& reply) {
+  return reply.status == 400 || reply.status == 403 || reply.status == 422;
+}
+
+std::string ObjectOf(const plan::Action& action) {
+  if (std::holds_alternative<plan::CreateService>(action)) return Store::kServiceObject;
+  return std::visit(
+      [](const auto& write) -> std::string {
+        if constexpr (requires { write.name; }) return write.name;
+        return Store::kJobObject;
+      },
+      action);
+}
+
+}  // namespace
+
+// Carries out one plan.
+class Reconciler::Pass {
+ public:
+  Pass(Reconciler& owner, const std::string& key, const api::Job& job, Memo& memo,
+       const std::stop_token& stop)
+      : owner_(owner), key_(key), job_(job), memo_(memo), stop_(stop) {}
+
+  Outcome Run(const plan::Plan& plan) && {
+    if (plan.status && !WriteStatus(*plan.status)) return std::move(outcome_);
+    for (const plan::Action& action : plan.actions) {
+      if (!Perform(action)) break;
+    }
+    for (const plan::Event& event : plan.events) {
+      spdlog::info("{}: {}: {}", key_, event.reason, event.message);
+      Send(EventRequest(job_, event,
+                        std::chrono::system_clock::now()));  // Status has all that matters, if this fails.
+    }
+    if (plan.wake_at)
+      WakeIn(std::chrono::ceil<milliseconds>(*plan.wake_at - std::chrono::system_clock::now()));
+    return std::move(outcome_);
+  }
+
+ private:
+  void WakeIn(milliseconds delay) { outcome_.wake = std::min(delay, outcome_.wake.value_or(delay)); }
+
+  kube::Response Send(const kube::Request& request) {
+    if (!owner_.may_write_()) return {.error = "this replica no longer leads"};
+    spdlog::debug("{}: {} {}", key_, request.method, request.path);
+    return owner_.client_.Send(request, stop_);
+  }
+
+  kube::Response Write(const std::string& object, const kube::Request& request) {
+    owner_.store_.AwaitEcho(key_, object);
+    kube::Response reply = Send(request);
+    // After a conflict or a lost reply the object may have changed too, and the watch will bring it.
+    if (!reply.ok() && reply.status != 0 && reply.status != kConflict) owner_.store_.CancelEcho(key_, object);
+    if (reply.status == kConflict) WakeIn(Store::kEchoPatience);
+    if (reply.status == kConflict && object == Store::kJobObject) owner_.store_.CancelEcho(key_, object);
+    return reply;
+  }
+
+  void Fail(const kube::Request& request, const kube::Response& reply) {
+    outcome_.error = fmt::format("{} {}: {}", request.method, request.path, reply.error);
+  }
+
+  bool WriteStatus(const api::JobStatus& status) {
+    const kube::Request request = StatusRequest(job_, status);
+    const kube::Response reply = Write(Store::kJobObject, request);
+    if (reply.ok()) memo_.status_written_at = std::chrono::system_clock::now();
+    if (!reply.ok() && reply.status != kConflict && reply.status != kNotFound) Fail(request, reply);
+    return reply.ok();
+  }
+
+  // Returns whether to go on with the plan's other actions.
+  bool Perform(const plan::Action& action) {
+    const kube::Request request = ActionRequest(job_, action);
+    const kube::Response reply = Write(ObjectOf(action), request);
+    if (const auto* pod = std::get_if<plan::CreatePod>(&action)) NoteCreation(pod->name, reply);
+    const bool overtaken =
+        reply.status == kConflict || (reply.status == kNotFound && request.method != "POST");
+    if (reply.ok() || overtaken) return true;
+    Fail(request, reply);
+    // Workers can train without their Service, and a pod that cannot be patched must not hold up the others.
+    return IsRefusal(reply) && !std::holds_alternative<plan::CreatePod>(action);
+  }
+
+  void NoteCreation(const std::string& name, const kube::Response& reply) {
+    // One conflict is our own lost reply. A second, when the watch has had time, is somebody else's pod.
+    const bool taken = reply.status == kConflict && std::exchange(memo_.conflicting_pod, name) == name;
+    std::optional<plan::Refusal> refusal;
+    if (taken || IsRefusal(reply)) refusal = {reply.status, reply.error};
+    if ((!refusal && !reply.ok()) || refusal == memo_.refusal) return;
+    memo_.refusal = std::move(refusal);
+    WakeIn({});
+  }
+
+  Reconciler& owner_;
+  const std::string& key_;
+  const api::Job& job_;
+  Memo& memo_;
+  const std::stop_token& stop_;
+  Outcome outcome_;
+};
+
+Reconciler::Reconciler(kube::Client& client, Store& store, Poller& poller, plan::Settings settings,
+                       std::function<bool()> may_write)
+    : client_(client),
+      store_(store),
+      poller_(poller),
+      settings_(std::make_shared<const plan::Settings>(std::move(settings))),
+      may_write_(std::move(may_write)) {}
+
+Outcome Reconciler::Reconcile(const std::string& key, const std::stop_token& stop) {
+  if (!store_.IsSettled(key)) return {.wake = Store::kEchoPatience, .skipped = true};
+  std::optional<plan::Observed> seen = store_.Observe(key);
+  if (!seen) {
+    Forget(key);
+    return {};
+  }
+  Memo& memo = MemoFor(key, *seen->job);
+  seen->now = std::chrono::system_clock::now();
+  seen->settings = settings_;
+  seen->polled = poller_.Latest(key);
+  seen->refusal = memo.refusal;
+  seen->status_written_at = memo.status_written_at;
+  warm_nodes_.Update(*seen);
+
+  const plan::Plan plan = plan::NextSteps(*seen);
+  poller_.SetTargets(key, plan.polls);
+  return Pass(*this, key, *seen->job, memo, stop).Run(plan);
+}
+
+Reconciler::Memo& Reconciler::MemoFor(const std::string& key, const api::Job& job) {
+  const std::lock_guard lock(mutex_);
+  Memo& memo = memos_[key];
+  if (memo.uid != job.uid || memo.spec_hash != job.spec.hash || job.spec.suspend) {
+    memo = {job.uid, job.spec.hash, memo.status_written_at};
+  }
+  return memo;
+}
+
+void Reconciler::Forget(const std::string& key) {
+  poller_.SetTargets(key, {});
+  const std::lock_guard lock(mutex_);
+  memos_.erase(key);
+}
+
+}  // namespace tender::controller

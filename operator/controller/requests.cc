@@ -1,0 +1,96 @@
+#include "operator/controller/requests.h"
+
+#include <fmt/core.h>
+
+#include "operator/api/names.h"
+#include "protocol/json_fields.h"
+
+namespace tender::controller {
+namespace {
+
+using protocol::Dump;
+using protocol::Json;
+
+std::string CorePath(const api::Job& job, std::string_view rest) {
+  return fmt::format("/api/v1/namespaces/{}/{}", job.ns, rest);
+}
+
+std::string JobPath(const api::Job& job) {
+  return fmt::format("/apis/{}/namespaces/{}/trainingjobs/{}", api::kApiVersion, job.ns, job.name);
+}
+
+Json DeleteOptions(const std::string& uid) {
+  return {{"apiVersion", "v1"},
+          {"kind", "DeleteOptions"},
+          {"propagationPolicy", "Background"},
+          {"preconditions", {{"uid", uid}}}};
+}
+
+struct RequestFor {
+  const api::Job& job;
+
+  kube::Request Patch(const std::string& name, const std::string& uid, Json patch) const {
+    patch["metadata"]["uid"] = uid;
+    return {"PATCH", CorePath(job, "pods/" + name), Dump(patch), kube::kMergePatch};
+  }
+
+  // Strict, so that a misspelt field in the template is an error and not silently dropped.
+  kube::Request operator()(const plan::CreatePod& pod) const {
+    return {"POST", CorePath(job, "pods?fieldValidation=Strict"), pod.body};
+  }
+  kube::Request operator()(const plan::CreateService& service) const {
+    return {"POST", CorePath(job, "services"), service.body};
+  }
+  kube::Request operator()(const plan::DeletePod& pod) const {
+    Json options = DeleteOptions(pod.uid);
+    if (pod.at_once) options["gracePeriodSeconds"] = 0;
+    return {"DELETE", CorePath(job, "pods/" + pod.name), Dump(options)};
+  }
+  kube::Request operator()(const plan::SetRoster& pod) const {
+    return Patch(pod.name, pod.uid,
+                 {{"metadata", {{"annotations", {{api::kRosterAnnotation, pod.roster}}}}}});
+  }
+  kube::Request operator()(const plan::StopPod& pod) const {
+    return Patch(pod.name, pod.uid, {{"spec", {{"activeDeadlineSeconds", 1}}}});
+  }
+  kube::Request operator()(const plan::DeleteJob&) const {
+    return {"DELETE", JobPath(job), Dump(DeleteOptions(job.uid))};
+  }
+};
+
+}  // namespace
+
+kube::Request StatusRequest(const api::Job& job, const api::JobStatus& status) {
+  return {"PUT", JobPath(job) + "/status", api::EncodeStatusUpdate(job, status)};
+}
+
+kube::Request ActionRequest(const api::Job& job, const plan::Action& action) {
+  return std::visit(RequestFor{job}, action);
+}
+
+kube::Request EventRequest(const api::Job& job, const plan::Event& event, api::Time now) {
+  constexpr size_t kMaxMessageBytes = 1024;
+  const std::string time = api::FormatTime(now);
+  // Within one second, kubectl lists events by name.
+  const std::string name =
+      fmt::format("{}.{:x}", job.name, std::chrono::nanoseconds(now.time_since_epoch()).count());
+  const Json subject{{"apiVersion", api::kApiVersion},
+                     {"kind", api::kKind},
+                     {"namespace", job.ns},
+                     {"name", job.name},
+                     {"uid", job.uid}};
+  return {"POST", CorePath(job, "events"),
+          Dump({{"apiVersion", "v1"},
+                {"kind", "Event"},
+                {"metadata", {{"name", name}}},
+                {"involvedObject", subject},
+                {"type", event.warning ? "Warning" : "Normal"},
+                {"reason", event.reason},
+                {"message", event.message.substr(0, kMaxMessageBytes)},
+                {"source", {{"component", "tender-operator"}}},
+                {"firstTimestamp", time},
+                {"lastTimestamp", time},
+                {"count", 1}})};
+}
+
+}  // namespace tender::controller

@@ -1,0 +1,16 @@
+// The API request for each write of a plan. Every one is safe to repeat, and cannot hit a namesake of its
+// object.
+#pragma once
+
+#include <string>
+
+#include "operator/kube/client.h"
+#include "operator/plan/plan.h"
+
+namespace tender::controller {
+
+kube::Request StatusRequest(const api::Job& job, const api::JobStatus& status);
+kube::Request ActionRequest(const api::Job& job, const plan::Action& action);
+kube::Request EventRequest(const api::Job& job, const plan::Event& event, api::Time now);
+
+}  // namespace tender::controller

@@ -1,0 +1,142 @@
+#include "operator/controller/store.h"
+
+#include "operator/api/names.h"
+
+namespace tender::controller {
+namespace {
+
+std::string PrefixOf(const std::string& key) { return key.substr(0, key.find('/') + 1); }
+std::string NameOf(const std::string& key) { return key.substr(key.find('/') + 1); }
+
+template <class Map, class Visit>
+void ForEachWithPrefix(const Map& map, const std::string& prefix, Visit visit) {
+  for (auto it = map.lower_bound(prefix); it != map.end() && it->first.starts_with(prefix); ++it)
+    visit(it->first, it->second);
+}
+
+template <class Value>
+void Assign(std::map<std::string, Value>& map, const std::string& key, std::optional<Value> value) {
+  if (value) {
+    map.insert_or_assign(key, std::move(*value));
+  } else {
+    map.erase(key);
+  }
+}
+
+}  // namespace
+
+void Store::SetJob(const std::string& key, std::shared_ptr<const api::Job> job) {
+  const std::lock_guard lock(mutex_);
+  families_[key].job = std::move(job);
+  Changed(key, kJobObject);
+}
+
+void Store::SetPod(const std::string& key, const std::string& job_name, std::shared_ptr<const api::Pod> pod) {
+  const std::lock_guard lock(mutex_);
+  const std::string job_key = PrefixOf(key) + job_name;
+  if (const auto known = job_of_pod_.find(key); known != job_of_pod_.end() && known->second != job_key)
+    ErasePod(key);
+  job_of_pod_[key] = job_key;
+  families_[job_key].pods[NameOf(key)] = std::move(pod);
+  Changed(job_key, NameOf(key));
+}
+
+void Store::RemovePod(const std::string& key) {
+  const std::lock_guard lock(mutex_);
+  ErasePod(key);
+}
+
+void Store::ErasePod(const std::string& key) {
+  const auto entry = job_of_pod_.extract(key);
+  if (entry.empty()) return;
+  families_[entry.mapped()].pods.erase(NameOf(key));
+  Changed(entry.mapped(), NameOf(key));
+}
+
+void Store::SetService(const std::string& key, bool exists) {
+  const std::string suffix = api::ServiceName("");
+  if (!key.ends_with(suffix)) return;
+  const std::string job_key = key.substr(0, key.size() - suffix.size());
+  const std::lock_guard lock(mutex_);
+  families_[job_key].has_service = exists;
+  Changed(job_key, kServiceObject);
+}
+
+void Store::SetNode(const std::string& name, std::shared_ptr<const api::Node> node) {
+  const std::lock_guard lock(mutex_);
+  const auto known = nodes_.find(name);
+  if (node && known != nodes_.end() && *known->second == *node) return;  // Most updates are heartbeats.
+  Assign(nodes_, name, node ? std::optional(std::move(node)) : std::nullopt);
+  nodes_snapshot_.reset();
+  WakeUnfinished("");
+}
+
+void Store::SetClaim(const std::string& key, std::optional<api::Claim> claim) {
+  const std::lock_guard lock(mutex_);
+  Assign(claims_, key, std::move(claim));
+  WakeUnfinished(PrefixOf(key));
+}
+
+void Store::SetLimitRange(const std::string& key, std::optional<api::LimitRange> range) {
+  const std::lock_guard lock(mutex_);
+  Assign(limit_ranges_, key, range);
+}
+
+void Store::Changed(const std::string& job_key, const std::string& object) {
+  Family& family = families_[job_key];
+  family.awaited.erase(object);
+  if (!family.job && family.pods.empty() && !family.has_service) families_.erase(job_key);
+  on_change_(job_key);
+}
+
+void Store::WakeUnfinished(const std::string& key_prefix) {
+  ForEachWithPrefix(families_, key_prefix, [&](const std::string& key, const Family& family) {
+    if (family.job && !family.job->status.finished()) on_change_(key);
+  });
+}
+
+std::optional<plan::Observed> Store::Observe(const std::string& job_key) {
+  const std::lock_guard lock(mutex_);
+  const auto found = families_.find(job_key);
+  if (found == families_.end() || !found->second.job) return std::nullopt;
+  const Family& family = found->second;
+  if (!nodes_snapshot_) nodes_snapshot_ = std::make_shared<const plan::Nodes>(nodes_);
+
+  plan::Observed seen{.job = family.job, .has_service = family.has_service, .nodes = nodes_snapshot_};
+  seen.pods.reserve(family.pods.size());
+  for (const auto& [name, pod] : family.pods) seen.pods.push_back(pod);
+  const std::string prefix = PrefixOf(job_key);
+  const auto add_claim = [&](const std::string& name) {
+    if (const auto claim = claims_.find(prefix + name); claim != claims_.end())
+      seen.claims[name] = claim->second;
+  };
+  for (const api::Dataset& dataset : seen.spec().datasets) add_claim(dataset.claim_name);
+  if (seen.spec().checkpoint) add_claim(seen.spec().checkpoint->claim_name);
+  ForEachWithPrefix(limit_ranges_, prefix,
+                    [&](const auto&, const auto& range) { seen.limit_ranges.push_back(range); });
+  return seen;
+}
+
+void Store::AwaitEcho(const std::string& job_key, const std::string& object) {
+  const std::lock_guard lock(mutex_);
+  const auto found = families_.find(job_key);
+  if (found == families_.end()) return;
+  found->second.awaited.insert(object);
+  found->second.awaited_until = std::chrono::steady_clock::now() + kEchoPatience;
+}
+
+void Store::CancelEcho(const std::string& job_key, const std::string& object) {
+  const std::lock_guard lock(mutex_);
+  if (const auto found = families_.find(job_key); found != families_.end())
+    found->second.awaited.erase(object);
+}
+
+bool Store::IsSettled(const std::string& job_key) {
+  const std::lock_guard lock(mutex_);
+  const auto found = families_.find(job_key);
+  if (found == families_.end()) return true;
+  if (std::chrono::steady_clock::now() >= found->second.awaited_until) found->second.awaited.clear();
+  return found->second.awaited.empty();
+}
+
+}  // namespace tender::controller

@@ -1,0 +1,26 @@
+// The operator's command line.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "operator/controller/controller.h"
+
+namespace tender {
+
+struct Flags {
+  std::string kubeconfig;
+  std::string context;
+  bool leader_elect = true;
+  std::string lease_name = "tender-operator";
+  std::string lease_namespace;  // Empty for the credentials' own.
+  int lease_seconds = 15;
+  int health_port = 0;
+  std::string log_level = "info";
+  controller::Options controller;
+};
+
+// Returns the exit code if the program should end now, having printed help, its version or an error.
+std::optional<int> ParseFlags(int argc, char** argv, Flags& flags);
+
+}  // namespace tender

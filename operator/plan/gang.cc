@@ -1,0 +1,48 @@
+#include "operator/plan/gang.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "operator/api/digest.h"
+#include "operator/plan/waiting.h"
+
+namespace tender::plan {
+namespace {
+
+// Differs between jobs and between tries, so that rivals do not come back together and split the room again.
+std::chrono::seconds Jitter(const Draft& draft) {
+  const int longest = std::clamp(draft.spec.start_timeout_seconds, 10, 60);
+  const uint64_t hash = api::Hash(fmt::format("{}/{}", draft.job.uid, draft.status.ledger.incarnation));
+  return std::chrono::seconds(2 + hash % longest);
+}
+
+}  // namespace
+
+void ReleasePartialGang(Draft& draft, const Members& members) {
+  int scheduled = 0;
+  api::Time since = api::Time::max();
+  for (const api::Pod* pod : members.workers) {
+    if (!pod || !pod->scheduled_at) continue;
+    ++scheduled;
+    since = std::min(since, *pod->scheduled_at);
+  }
+  if (scheduled == 0 || scheduled == draft.spec.workers) return;
+  const api::Ledger& ledger = draft.status.ledger;
+  for (const std::string* later : {&ledger.replaced_at, &ledger.retry_at}) {
+    since = std::max(since, api::ParseTime(*later).value_or(since));
+  }
+  if (!draft.Reached(since + std::chrono::seconds(draft.spec.start_timeout_seconds + 1))) return;
+
+  const auto obstacle = FindObstacle(draft, members.workers);
+  const Cause cause{
+      "GangReleased",
+      fmt::format("Only {} of {} workers had a node after {} s, so all were released for other jobs and "
+                  "will be tried again. {}",
+                  scheduled, draft.spec.workers, draft.spec.start_timeout_seconds,
+                  obstacle ? obstacle->message : "")};
+  ReplaceAll(draft);
+  draft.RetryAfter(Jitter(draft), cause);
+}
+
+}  // namespace tender::plan

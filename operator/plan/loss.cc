@@ -1,0 +1,96 @@
+#include "operator/plan/loss.h"
+
+#include <fmt/core.h>
+
+#include "operator/api/names.h"
+#include "operator/plan/members.h"
+#include "operator/plan/reports.h"
+
+namespace tender::plan {
+namespace {
+
+using Kind = Loss::Kind;
+
+Loss Disruption(std::string reason, const api::Pod& pod, std::string_view what) {
+  return {Kind::kDisruption, {std::move(reason), fmt::format("Pod {} {}.", pod.name, what)}};
+}
+
+std::optional<Loss> TakenAway(Draft& draft, const api::Pod& pod) {
+  if (NodeIsLost(draft, pod))
+    return Disruption("NodeLost", pod, fmt::format("is on {}, which is NotReady", pod.node));
+  if (!pod.disruption.empty() && (pod.delete_by || pod.ended)) {
+    return Disruption("PodEvicted", pod, fmt::format("was evicted ({})", pod.disruption));
+  }
+  if (pod.delete_by) return Disruption("PodDeleted", pod, "was deleted");
+  return std::nullopt;
+}
+
+std::optional<Loss> DatasetFault(const Draft& draft, const api::Pod& pod) {
+  for (size_t i = 0; i < draft.spec.datasets.size(); ++i) {
+    const std::string& name = draft.spec.datasets[i].name;
+    const auto result = ResultOf(pod, pod.worker ? api::StageContainer(name) : api::MeasureContainer(name));
+    if (!result || result->reason.empty()) continue;
+    const Kind kind = result->reason == protocol::kNoRoom              ? Kind::kNoRoom
+                      : result->reason == protocol::kSourceUnavailable ? Kind::kRetry
+                                                                       : Kind::kFatal;
+    return Loss{kind, {result->reason, result->message}, std::nullopt, i};
+  }
+  return std::nullopt;
+}
+
+// The first container, of those that the pod cannot do without, that has ended before its time.
+const api::Container* FirstCasualty(const api::Pod& pod) {
+  for (const api::Container& c : pod.containers) {
+    const bool needed = c.init ? !c.sidecar : !pod.worker;
+    if (c.terminated() && (c.name == api::kWorkerContainer || (needed && c.exit_code != 0))) return &c;
+  }
+  return nullptr;
+}
+
+Loss JudgeContainer(const Draft& draft, const api::Pod& pod, const api::Container& container) {
+  if (const auto report = FinalReport(pod)) {
+    if (report->reason == "EntryLost") return {Kind::kRetry, {report->reason, report->message}};
+    return Disruption("PodStopped", pod, "was told to stop");
+  }
+  if (container.reason == "OOMKilled") {
+    const bool worker = container.name == api::kWorkerContainer && draft.status.memory;
+    const std::string remedy =
+        worker ? fmt::format(" of {}. Raise spec.memory.perProcess", draft.status.memory->limit) : "";
+    return {Kind::kFailure,
+            {"OOMKilled", fmt::format("Container {} of pod {} exceeded its memory limit{}.", container.name,
+                                      pod.name, remedy)},
+            container.exit_code};
+  }
+  // SIGKILL and SIGTERM come from outside, and 255 is what a container shows after its node has rebooted.
+  if (container.exit_code == 137 || container.exit_code == 143 || container.exit_code == 255) {
+    return Disruption("PodStopped", pod, fmt::format("lost its container {}", container.name));
+  }
+  const std::string detail = container.message.empty()
+                                 ? fmt::format("See `kubectl logs {} -c {}`.", pod.name, container.name)
+                                 : container.message.substr(0, 1024);
+  return {Kind::kFailure,
+          {"ContainerFailed", fmt::format("Container {} of pod {} exited with code {}. {}", container.name,
+                                          pod.name, container.exit_code, detail)},
+          container.exit_code};
+}
+
+}  // namespace
+
+std::optional<Loss> JudgeLoss(Draft& draft, const api::Pod& pod) {
+  if (auto loss = TakenAway(draft, pod)) return loss;
+  // Eviction for a node's sake sets DisruptionTarget, so this is for the pod's own limits.
+  if (pod.reason == "Evicted" || pod.reason == "DeadlineExceeded") {
+    return Loss{Kind::kFailure,
+                {pod.reason, fmt::format("Pod {} exceeded its own limits: {}", pod.name, pod.message)}};
+  }
+  if (auto loss = DatasetFault(draft, pod)) return loss;
+  if (const api::Container* container = FirstCasualty(pod)) return JudgeContainer(draft, pod, *container);
+  if (pod.ended && !pod.reason.empty()) {
+    return Disruption("PodRejected", pod,
+                      fmt::format("was ended by its node ({}: {})", pod.reason, pod.message));
+  }
+  if (pod.ended) return Disruption("PodStopped", pod, "ended without a result");
+  return std::nullopt;
+}
+
+}  // namespace tender::plan

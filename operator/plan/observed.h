@@ -1,0 +1,79 @@
+// Everything that a decision about one job can depend on.
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "operator/api/cluster.h"
+#include "operator/api/job.h"
+#include "operator/api/quantity.h"
+#include "protocol/dataset.h"
+#include "protocol/report.h"
+
+namespace tender::plan {
+
+// The operator's flags.
+struct Settings {
+  std::string agent_image = "localhost/tender/agent:" TENDER_VERSION;
+  std::string trainer_image = "localhost/tender/trainer:" TENDER_VERSION;
+  std::string trainer_cuda_image = trainer_image;
+  std::string image_pull_policy = "IfNotPresent";
+  std::string gpu_resource_name = "nvidia.com/gpu";
+  bool node_cache = true;
+  std::string cache_host_path = "/var/lib/tender/cache";
+  int64_t memory_per_gpu_bytes =
+      12 * api::kGi;  // With `cpu_per_gpu_millis`, the share when there is no node.
+  int64_t cpu_per_gpu_millis = 3000;
+  int64_t cpu_per_process_millis = 100;
+  int progress_interval_seconds = 5;
+};
+
+// Why the API server would not create the job's last pod.
+struct Refusal {
+  int code = 0;
+  std::string message;
+
+  bool operator==(const Refusal&) const = default;
+};
+
+// The latest answers from the job's pods.
+struct Polled {
+  std::optional<protocol::Report> report;                    // Worker 0's.
+  std::string silence;                                       // Why there is none, once that has lasted.
+  std::map<std::string, protocol::StagingProgress> staging;  // By pod UID.
+};
+
+using Nodes = std::map<std::string, std::shared_ptr<const api::Node>>;
+
+struct Observed {
+  api::Time now;
+  std::shared_ptr<const Settings> settings;
+  std::shared_ptr<const api::Job> job;
+  // All that are labelled with the job's name, whoever owns them, in order of name.
+  std::vector<std::shared_ptr<const api::Pod>> pods;
+  bool has_service = false;
+  std::shared_ptr<const Nodes> nodes;
+  std::map<std::string, api::Claim> claims;  // Those that the job names, if they exist.
+  std::vector<api::LimitRange> limit_ranges;
+  Polled polled;
+  std::optional<Refusal> refusal;
+  // By CacheKey(): nodes on which a job has staged that data. Only a hint.
+  std::map<std::string, std::set<std::string>> warm_nodes;
+  api::Time status_written_at;
+
+  const api::JobSpec& spec() const { return job->spec; }
+  const std::string& gpu_resource() const {
+    return spec().gpu_resource_name.empty() ? settings->gpu_resource_name : spec().gpu_resource_name;
+  }
+  const api::Node* node(const std::string& name) const {
+    const auto found = nodes->find(name);
+    return found == nodes->end() ? nullptr : found->second.get();
+  }
+};
+
+}  // namespace tender::plan

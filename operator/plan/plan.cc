@@ -1,0 +1,106 @@
+#include "operator/plan/plan.h"
+
+#include <algorithm>
+
+#include "operator/api/names.h"
+#include "operator/plan/gang.h"
+#include "operator/plan/lifecycle.h"
+#include "operator/plan/measuring.h"
+#include "operator/plan/phase.h"
+#include "operator/plan/pods/pods.h"
+#include "operator/plan/recovery.h"
+#include "operator/plan/reports.h"
+#include "operator/plan/roster.h"
+#include "operator/plan/sizing.h"
+#include "operator/plan/staging.h"
+#include "operator/plan/status.h"
+#include "operator/plan/waiting.h"
+
+namespace tender::plan {
+namespace {
+
+bool IsMeasured(const Draft& draft) { return draft.status.datasets.size() == draft.spec.datasets.size(); }
+
+// The level can come from a label or from the cluster's own defaults, and only a refusal shows both.
+void LearnPodSecurity(Draft& draft) {
+  if (!draft.seen.refusal) return;
+  const auto violates = [&](const std::string& level) {
+    return draft.seen.refusal->message.find("violates PodSecurity \"" + level) != std::string::npos;
+  };
+  api::PodSecurity& known = draft.status.ledger.pod_security;
+  if (violates("baseline")) known = std::max(known, api::PodSecurity::kBaseline);
+  if (violates("restricted")) known = api::PodSecurity::kRestricted;
+}
+
+void Size(Draft& draft) {
+  if (draft.status.memory || !IsMeasured(draft) || !draft.spec.error.empty()) return;
+  draft.status.memory = SizeWorker(draft.seen, draft.status.datasets);
+  if (!draft.spec.datasets.empty()) draft.Note({"Sized", draft.status.memory->explanation});
+}
+
+// Takes into status all that has happened since it was written. Creates and deletes nothing.
+void Record(Draft& draft) {
+  MergeReports(draft, FindMembers(draft));
+  if (draft.status.finished()) return;
+  ResetIfOutdated(draft);
+  if (draft.spec.suspend) return;
+  Start(draft);
+  LearnPodSecurity(draft);
+  const auto measure = [](Draft& d) {
+    if (const api::Pod* pod = FindMembers(d).measure) RecordMeasurements(d, *pod);
+  };
+  const auto losses = [](Draft& d) { RecordLosses(d, FindMembers(d)); };
+  const auto gang = [](Draft& d) { ReleasePartialGang(d, FindMembers(d)); };
+  for (void (*step)(Draft&) : {&EnforceDeadline, +measure, &Size, &ChooseStaging, +losses, +gang}) {
+    if (!draft.status.finished()) step(draft);
+  }
+}
+
+void EnsureMeasurePod(Draft& draft, const Members& members, const std::optional<Cause>& hold) {
+  if (!members.measure && hold) return draft.SetPhase(api::kPending, *hold);
+  if (!members.measure) draft.plan.actions.emplace_back(MeasurePod(draft));
+  const api::Ledger& ledger = draft.status.ledger;
+  const Cause usual = ledger.retries > 0 ? Cause{ledger.retry_reason, ledger.retry_message}
+                                         : Cause{"", "Counting the files of the datasets."};
+  draft.SetPhase(api::kMeasuring, FindObstacle(draft, {members.measure}).value_or(usual));
+}
+
+void EnsureWorkers(Draft& draft, const Members& members, const std::optional<Cause>& hold) {
+  // The measure pod may hold a claim that only one pod or node can mount.
+  const bool measuring = std::any_of(members.retired.begin(), members.retired.end(), [](const api::Pod* pod) {
+    return !pod->worker && !pod->deleted_at_once;
+  });
+  if (!hold && !measuring) {
+    if (!draft.seen.has_service) draft.plan.actions.emplace_back(HeadlessService(draft.job));
+    for (int worker = 0; worker < draft.spec.workers; ++worker) {
+      if (members.workers[worker]) continue;
+      draft.plan.actions.emplace_back(WorkerPod(draft, worker));
+      if (draft.seen.refusal) break;  // One is enough to find out whether it still holds.
+    }
+  }
+  ShowWorkers(draft, members, hold, IssueRoster(draft, members));
+}
+
+void Act(Draft& draft) {
+  const Members members = FindMembers(draft);
+  DeleteRetired(draft, members);
+  if (draft.spec.suspend) return ShowSuspended(draft, members);
+  const auto hold = FindHold(draft, members);
+  try {
+    IsMeasured(draft) ? EnsureWorkers(draft, members, hold) : EnsureMeasurePod(draft, members, hold);
+  } catch (const TemplateError& error) {
+    draft.SetPhase(api::kPending, {"InvalidTemplate", error.what()});
+  }
+}
+
+}  // namespace
+
+Plan NextSteps(const Observed& seen) {
+  if (seen.job->deleting) return {};
+  Draft draft(seen);
+  if (!draft.status.finished()) Record(draft);
+  draft.status.finished() ? CleanUp(draft) : Act(draft);
+  return Conclude(std::move(draft));
+}
+
+}  // namespace tender::plan

@@ -1,0 +1,67 @@
+// The planner: from what is observed of one job to the next writes.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "operator/plan/observed.h"
+
+namespace tender::plan {
+
+struct CreatePod {
+  std::string name;
+  std::string body;
+};
+struct CreateService {
+  std::string name;
+  std::string body;
+};
+struct DeletePod {
+  std::string name;
+  std::string uid;
+  bool at_once = false;  // Its node is lost, so nobody would confirm a graceful deletion.
+};
+struct SetRoster {
+  std::string name;
+  std::string uid;
+  std::string roster;
+};
+// Ends its containers and keeps their logs.
+struct StopPod {
+  std::string name;
+  std::string uid;
+};
+struct DeleteJob {};
+
+using Action = std::variant<CreatePod, CreateService, DeletePod, SetRoster, StopPod, DeleteJob>;
+
+struct Event {
+  bool warning = false;
+  std::string reason;
+  std::string message;
+};
+
+struct PollTarget {
+  std::string pod_uid;
+  std::string ip;
+  bool staging = false;  // Ask for StagingProgress, not for a Report.
+
+  bool operator==(const PollTarget&) const = default;
+};
+
+// `status` is written first. If that fails, the rest is dropped: the actions destroy the evidence that it
+// records.
+struct Plan {
+  std::optional<api::JobStatus> status;
+  std::vector<Action> actions;
+  std::vector<Event> events;
+  std::vector<PollTarget> polls;
+  std::optional<api::Time> wake_at;  // When to plan again if nothing happens first.
+};
+
+// Does no I/O and remembers nothing. Carrying out any first part of a plan and planning again is safe.
+Plan NextSteps(const Observed& seen);
+
+}  // namespace tender::plan

@@ -1,0 +1,53 @@
+#include "operator/api/names.h"
+#include "operator/plan/pods/placement.h"
+
+namespace tender::plan {
+namespace {
+
+using api::At;
+
+// These would make a gang scheduler count the measure pod as a worker.
+bool IsGangKey(const std::string& key) {
+  for (const char* domain :
+       {"kueue.x-k8s.io/", "scheduling.k8s.io/", "scheduling.x-k8s.io/", "volcano.sh/"}) {
+    if (key.find(domain) != std::string::npos) return true;
+  }
+  return false;
+}
+
+// What decides who the pod is and which storage it can reach. Cloud identities go by labels and annotations
+// too.
+void Inherit(const Json& wanted, Json& pod) {
+  for (const char* kind : {"labels", "annotations"}) {
+    for (const auto& [key, value] : At(wanted, "metadata", kind).items()) {
+      if (!IsGangKey(key) && !value.is_null()) pod["metadata"][kind][key] = value;
+    }
+  }
+  pod["metadata"]["labels"]["sidecar.istio.io/inject"] = "false";
+  for (const char* key : {"serviceAccountName", "securityContext", "tolerations", "imagePullSecrets",
+                          "priorityClassName", "dnsConfig", "hostAliases"}) {
+    if (const Json& value = At(wanted, "spec", key); !value.is_null()) pod["spec"][key] = value;
+  }
+}
+
+}  // namespace
+
+CreatePod MeasurePod(const Draft& draft) {
+  const std::string name = api::MeasurePodName(draft.job.name, draft.status.ledger.incarnation);
+  return RenderPod(name, [&] {
+    const Json wanted = Json::parse(draft.spec.pod_template.json);
+    Json pod = BasePod(draft, name);
+    const size_t datasets = draft.spec.datasets.size();
+    for (size_t i = 0; i < datasets; ++i) {
+      Json container =
+          DatasetContainer(draft, pod, i, "measure", {.termination_bytes = TerminationBytes(datasets)});
+      pod["spec"]["containers"].push_back(std::move(container));
+    }
+    Inherit(wanted, pod);
+    TolerateGpuTaint(draft, pod);
+    SecurePod(draft, wanted, pod);
+    return pod;
+  });
+}
+
+}  // namespace tender::plan

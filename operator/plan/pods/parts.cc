@@ -1,0 +1,141 @@
+#include "operator/plan/pods/parts.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "operator/api/digest.h"
+#include "operator/api/names.h"
+
+namespace tender::plan {
+namespace {
+
+constexpr char kSourceDir[] = "/tender/source";
+// Listing a million files takes up to 300 MiB, and page cache for the copy comes on top.
+constexpr int64_t kAgentMemoryLimit = api::kGi;
+
+Json Metadata(const api::Job& job, const std::string& name) {
+  const Json owner{{"apiVersion", api::kApiVersion},
+                   {"kind", api::kKind},
+                   {"name", job.name},
+                   {"uid", job.uid},
+                   {"controller", true},
+                   {"blockOwnerDeletion", true}};
+  return {
+      {"name", name}, {"labels", {{api::kJobLabel, job.name}}}, {"ownerReferences", Json::array({owner})}};
+}
+
+Json AgentResources(const Observed& seen) {
+  int64_t memory_limit = kAgentMemoryLimit;
+  int64_t cpu_limit = 2000;
+  for (const api::LimitRange& range : seen.limit_ranges) {
+    memory_limit = std::min(memory_limit, range.max.memory_bytes.value_or(memory_limit));
+    cpu_limit = std::min(cpu_limit, range.max.cpu_millis.value_or(cpu_limit));
+  }
+  Json resources{{"requests", {{"cpu", "10m"}, {"memory", "64Mi"}}},
+                 {"limits", {{"memory", api::FormatQuantity(memory_limit)}}}};
+  // A quota that makes the user limit the worker's CPU demands the same of every container.
+  if (seen.spec().pod_template.limits.cpu_millis) resources["limits"]["cpu"] = api::FormatMillis(cpu_limit);
+  return resources;
+}
+
+// A claim that is deleted and made again is another source, whatever it is called.
+std::string SourceId(const Observed& seen, const api::Dataset& dataset) {
+  if (!dataset.url.empty())
+    return fmt::format("{} {} {}", dataset.endpoint, dataset.url, dataset.secret_name);
+  return fmt::format("{} {}", seen.claims.at(dataset.claim_name).uid, dataset.path);
+}
+
+}  // namespace
+
+Json BasePod(const Draft& draft, const std::string& name) {
+  Json pod{{"apiVersion", "v1"}, {"kind", "Pod"}, {"metadata", Metadata(draft.job, name)}};
+  pod["metadata"]["annotations"][api::kSpecHashAnnotation] = draft.spec.hash;
+  pod["spec"] = {
+      {"restartPolicy", "Never"}, {"automountServiceAccountToken", false}, {"enableServiceLinks", false}};
+  pod["spec"]["volumes"].push_back({{"name", kScratchVolume}, {"emptyDir", Json::object()}});
+  return pod;
+}
+
+Json Literal(const std::string& name, const std::string& value) {
+  std::string escaped;
+  for (const char c : value) escaped.append(c == '$' ? 2 : 1, c);
+  return {{"name", name}, {"value", escaped}};
+}
+
+Json PodUidVariable() {
+  return {{"name", protocol::kPodUidVariable},
+          {"valueFrom", {{"fieldRef", {{"fieldPath", "metadata.uid"}}}}}};
+}
+
+Json Mount(const std::string& volume, const std::string& path, bool read_only, const std::string& sub_path) {
+  Json mount{{"name", volume}, {"mountPath", path}};
+  if (read_only) mount["readOnly"] = true;
+  if (!sub_path.empty()) mount["subPath"] = sub_path;
+  return mount;
+}
+
+std::string AddClaim(Json& pod, const std::string& claim, bool read_only) {
+  std::string name = "tender-claim-" + api::Digest(claim).substr(0, 8);
+  Json& volumes = pod["spec"]["volumes"];
+  if (api::Named(volumes, "name", name).is_null()) {
+    volumes.push_back(
+        {{"name", name}, {"persistentVolumeClaim", {{"claimName", claim}, {"readOnly", read_only}}}});
+  }
+  return name;
+}
+
+int TerminationBytes(size_t containers) {
+  constexpr size_t kInjected = 2;  // Room for sidecars that a webhook may add.
+  return static_cast<int>(std::min<size_t>(4096, 12 * api::kKi / (containers + kInjected)));
+}
+
+Json AgentContainer(const Draft& draft, const std::string& name, const Json& arguments) {
+  return {{"name", name},
+          {"image", draft.seen.settings->agent_image},
+          {"imagePullPolicy", draft.seen.settings->image_pull_policy},
+          {"command", Json::array({kAgentPath})},
+          {"args", arguments},
+          {"resources", AgentResources(draft.seen)},
+          {"securityContext", {{"readOnlyRootFilesystem", true}, {"allowPrivilegeEscalation", false}}},
+          {"volumeMounts", Json::array({Mount(kScratchVolume, kScratchDir, false)})}};
+}
+
+Json DatasetContainer(const Draft& draft, Json& pod, size_t index, const std::string& verb,
+                      protocol::DatasetTask task) {
+  const api::Dataset& dataset = draft.spec.datasets[index];
+  const std::string name =
+      verb == "measure" ? api::MeasureContainer(dataset.name) : api::StageContainer(dataset.name);
+  Json container = AgentContainer(draft, name, Json::array({verb}));
+  task.name = dataset.name;
+  task.field = fmt::format("spec.datasets[{}]", index);
+  task.source_id = SourceId(draft.seen, dataset);
+  task.shards = draft.spec.shards(dataset);
+  if (dataset.url.empty()) {
+    // The whole claim is mounted, because the kubelet would create a misspelt subPath in the source.
+    task.source = {.root = kSourceDir, .claim_name = dataset.claim_name, .path = dataset.path};
+    container["volumeMounts"].push_back(Mount(AddClaim(pod, dataset.claim_name, true), kSourceDir, true));
+  } else {
+    task.source = {.url = dataset.url,
+                   .endpoint = dataset.endpoint,
+                   .region = dataset.region,
+                   .pod_identity = dataset.secret_name.empty()};
+    if (!dataset.secret_name.empty())
+      container["envFrom"].push_back({{"secretRef", {{"name", dataset.secret_name}}}});
+  }
+  container["env"] = Json::array(
+      {Literal(protocol::kConfigVariable, Encode(task)), PodUidVariable(), Literal("TMPDIR", kScratchDir)});
+  return container;
+}
+
+CreateService HeadlessService(const api::Job& job) {
+  const std::string name = api::ServiceName(job.name);
+  const Json spec{
+      {"clusterIP", "None"}, {"publishNotReadyAddresses", true}, {"selector", {{api::kJobLabel, job.name}}}};
+  return {
+      name,
+      protocol::Dump(
+          {{"apiVersion", "v1"}, {"kind", "Service"}, {"metadata", Metadata(job, name)}, {"spec", spec}})};
+}
+
+}  // namespace tender::plan

@@ -1,0 +1,54 @@
+// What the measure pod and the worker pods have in common.
+#pragma once
+
+#include <string>
+
+#include "operator/api/json_access.h"
+#include "operator/plan/pods/pods.h"
+
+namespace tender::plan {
+
+using api::Json;
+
+inline constexpr char kAgentPath[] = "/usr/local/bin/tender-agent";
+inline constexpr char kScratchVolume[] = "tender-run";
+inline constexpr char kScratchDir[] = "/tender/run";
+
+// Metadata, a spec with no containers, and the scratch volume.
+Json BasePod(const Draft& draft, const std::string& name);
+
+// The kubelet takes `value` as it is, and does not expand $(NAME) in it.
+Json Literal(const std::string& name, const std::string& value);
+Json PodUidVariable();
+Json Mount(const std::string& volume, const std::string& path, bool read_only,
+           const std::string& sub_path = "");
+
+// Adds a volume for the claim, unless there is one, and returns its name. One claim in two volumes hangs a
+// pod.
+std::string AddClaim(Json& pod, const std::string& claim, bool read_only);
+
+// The most that each of so many containers can leave as its termination message.
+int TerminationBytes(size_t containers);
+
+// A container of the agent's image.
+Json AgentContainer(const Draft& draft, const std::string& name, const Json& arguments);
+// One that measures or stages `spec.datasets[index]`. Completes `task`, and adds the source's volume to
+// `pod`.
+Json DatasetContainer(const Draft& draft, Json& pod, size_t index, const std::string& verb,
+                      protocol::DatasetTask task);
+
+// Makes the agent's containers read as the worker will, and the pod meet the namespace's Pod Security level.
+// `wanted` is the template.
+void SecurePod(const Draft& draft, const Json& wanted, Json& pod);
+
+// Runs `render`, and turns a value of the wrong type in the template into a TemplateError.
+template <class Render>
+CreatePod RenderPod(const std::string& name, Render render) {
+  try {
+    return {name, protocol::Dump(render())};
+  } catch (const Json::exception& error) {
+    throw TemplateError(std::string("spec.template has a value of the wrong type: ") + error.what());
+  }
+}
+
+}  // namespace tender::plan

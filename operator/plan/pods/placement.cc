@@ -1,0 +1,62 @@
+#include "operator/plan/pods/placement.h"
+
+#include "operator/api/names.h"
+#include "operator/plan/staging.h"
+
+namespace tender::plan {
+namespace {
+
+constexpr char kPreferred[] = "preferredDuringSchedulingIgnoredDuringExecution";
+// Each pod names only a few, so that a job's bytes do not grow with the square of its size.
+constexpr size_t kMaxWarmNodes = 16;
+
+Json Requirement(const char* key, const char* op, Json values) {
+  return {{"key", key}, {"operator", op}, {"values", std::move(values)}};
+}
+
+Json WarmHosts(const Draft& draft, size_t index, int worker) {
+  Json hosts = Json::array();
+  const api::DatasetStatus& dataset = draft.status.datasets[index];
+  const auto found = draft.seen.warm_nodes.find(CacheKey(draft.job, dataset, index, worker));
+  if (dataset.staging != api::Staging::kNode || found == draft.seen.warm_nodes.end()) return hosts;
+  const std::set<std::string>& warm = found->second;
+  // With fewer warm nodes than workers, the other workers stay free to spread.
+  const size_t turn = draft.spec.shards(draft.spec.datasets[index]) == 1 ? worker : 0;
+  if (turn >= warm.size()) return hosts;
+  auto next = std::next(warm.begin(), static_cast<std::ptrdiff_t>(turn));
+  for (size_t i = 0; i < std::min(warm.size(), kMaxWarmNodes); ++i, ++next) {
+    if (next == warm.end()) next = warm.begin();
+    const api::Node* node = draft.seen.node(*next);
+    if (node && node->labels.contains(api::kHostnameLabel))
+      hosts.push_back(node->labels.at(api::kHostnameLabel));
+  }
+  return hosts;
+}
+
+}  // namespace
+
+void TolerateGpuTaint(const Draft& draft, Json& pod) {
+  if (draft.spec.gpus_per_worker == 0) return;
+  pod["spec"]["tolerations"].push_back({{"key", draft.seen.gpu_resource()}, {"operator", "Exists"}});
+}
+
+void PreferNodes(const Draft& draft, int worker, Json& pod) {
+  if (draft.spec.workers > 1) {
+    // Not counting its own index: the pod that it replaces may still be on the best node.
+    const Json others =
+        Json::array({Requirement(api::kJobLabel, "In", Json::array({draft.job.name})),
+                     Requirement(api::kWorkerLabel, "NotIn", Json::array({std::to_string(worker)}))});
+    const Json term{{"labelSelector", {{"matchExpressions", others}}}, {"topologyKey", api::kHostnameLabel}};
+    pod["spec"]["affinity"]["podAntiAffinity"][kPreferred].push_back(
+        {{"weight", 100}, {"podAffinityTerm", term}});
+  }
+  for (size_t i = 0; i < draft.status.datasets.size(); ++i) {
+    Json hosts = WarmHosts(draft, i, worker);
+    if (hosts.empty()) continue;
+    const Json warm{
+        {"matchExpressions", Json::array({Requirement(api::kHostnameLabel, "In", std::move(hosts))})}};
+    pod["spec"]["affinity"]["nodeAffinity"][kPreferred].push_back({{"weight", 50}, {"preference", warm}});
+  }
+}
+
+}  // namespace tender::plan

@@ -1,0 +1,22 @@
+// The objects that the operator creates for a job.
+#pragma once
+
+#include <stdexcept>
+
+#include "operator/plan/draft.h"
+
+namespace tender::plan {
+
+// `spec.template` has a value of a type that cannot be merged.
+struct TemplateError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// These two throw TemplateError. A worker needs the measurements and the sizing in the draft's status.
+CreatePod MeasurePod(const Draft& draft);
+CreatePod WorkerPod(const Draft& draft, int worker);
+
+// Gives the workers' host names DNS records.
+CreateService HeadlessService(const api::Job& job);
+
+}  // namespace tender::plan

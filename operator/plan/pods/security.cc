@@ -1,0 +1,62 @@
+#include "operator/api/names.h"
+#include "operator/plan/pods/parts.h"
+
+namespace tender::plan {
+namespace {
+
+using api::At;
+
+constexpr int kNonRootUser = 65532;
+
+void SetDefault(Json& object, const char* key, const Json& value) {
+  if (At(object, key).is_null()) object[key] = value;
+}
+
+template <class Visit>
+void ForEachContainer(Json& pod, Visit visit) {
+  for (const char* list : {"initContainers", "containers"}) {
+    if (!pod["spec"].contains(list)) continue;
+    for (Json& container : pod["spec"][list]) visit(container);
+  }
+}
+
+void MeetRestricted(Json& pod) {
+  Json& context = pod["spec"]["securityContext"];
+  SetDefault(context, "runAsNonRoot", true);
+  SetDefault(context, "seccompProfile", {{"type", "RuntimeDefault"}});
+  const bool chooses_user = At(context, "runAsUser").is_null();
+  // Most training images run as root, which the kubelet would refuse to start.
+  SetDefault(context, "runAsUser", kNonRootUser);
+  ForEachContainer(pod, [&](Json& container) {
+    SetDefault(container["securityContext"], "allowPrivilegeEscalation", false);
+    SetDefault(container["securityContext"]["capabilities"], "drop", Json::array({"ALL"}));
+    if (!chooses_user || At(container, "name") != api::kWorkerContainer) return;
+    // That user has no entry in the image's /etc/passwd, where PyTorch would look for these.
+    for (const Json& variable : {Literal("USER", "tender"), Literal("HOME", kScratchDir)}) {
+      if (api::Named(container["env"], "name", variable["name"]).is_null())
+        container["env"].push_back(variable);
+    }
+  });
+}
+
+}  // namespace
+
+void SecurePod(const Draft& draft, const Json& wanted, Json& pod) {
+  if (draft.status.ledger.pod_security == api::PodSecurity::kRestricted) MeetRestricted(pod);
+  const Json& worker =
+      At(api::Named(At(wanted, "spec", "containers"), "name", api::kWorkerContainer), "securityContext");
+  const Json pod_context = At(pod, "spec", "securityContext");
+  const bool non_root = At(pod_context, "runAsNonRoot") == true || At(worker, "runAsNonRoot") == true;
+  ForEachContainer(pod, [&](Json& container) {
+    if (At(container, "image") != draft.seen.settings->agent_image ||
+        At(container, "name") == api::kWorkerContainer)
+      return;
+    Json& context = container["securityContext"];
+    for (const char* key : {"runAsUser", "runAsGroup", "runAsNonRoot", "seccompProfile", "seLinuxOptions"}) {
+      if (worker.contains(key)) SetDefault(context, key, worker[key]);
+    }
+    if (At(pod_context, "runAsUser").is_null()) SetDefault(context, "runAsUser", non_root ? kNonRootUser : 0);
+  });
+}
+
+}  // namespace tender::plan

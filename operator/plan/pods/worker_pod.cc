@@ -1,0 +1,231 @@
+#include <fmt/core.h>
+
+#include "operator/api/names.h"
+#include "operator/plan/members.h"
+#include "operator/plan/pods/merge.h"
+#include "operator/plan/pods/placement.h"
+#include "operator/plan/staging.h"
+#include "protocol/worker_config.h"
+
+namespace tender::plan {
+namespace {
+
+constexpr char kBinVolume[] = "tender-bin";
+constexpr char kBinDir[] = "/tender/bin";
+constexpr char kCacheDir[] = "/tender/cache";
+constexpr char kCheckpointDir[] = "/checkpoints";
+constexpr char kPodInfoDir[] = "/tender/pod";
+
+// Puts together the pod, its main container and its agent's settings, since each feature adds to all three.
+class WorkerBuilder {
+ public:
+  WorkerBuilder(const Draft& draft, int worker, const std::string& name)
+      : draft_(draft), spec_(draft.spec), worker_(worker), pod_(BasePod(draft, name)) {}
+
+  Json Build() && {
+    AddIdentity();
+    AddResources();
+    AddCheckpoint();  // First, so that a claim that also holds a dataset gets a volume that can be written.
+    for (size_t i = 0; i < spec_.datasets.size(); ++i) AddDataset(i);
+    spec_.built_in() ? AddTrainer() : AddOwnProgram();
+    AddPodInfo();
+    AddEnv();
+    pod_["spec"]["containers"].push_back(std::move(main_));
+    return std::move(pod_);
+  }
+
+ private:
+  void AddVolume(const std::string& name, const char* kind, Json source) {
+    Json& volumes = pod_["spec"]["volumes"];
+    if (api::Named(volumes, "name", name).is_null())
+      volumes.push_back({{"name", name}, {kind, std::move(source)}});
+  }
+
+  void AddMount(Json mount) { main_["volumeMounts"].push_back(std::move(mount)); }
+
+  void AddIdentity() {
+    pod_["metadata"]["labels"][api::kWorkerLabel] = std::to_string(worker_);
+    pod_["metadata"]["annotations"]["kubectl.kubernetes.io/default-container"] = api::kWorkerContainer;
+    pod_["spec"]["hostname"] = api::Hostname(draft_.job.name, worker_);
+    pod_["spec"]["subdomain"] = api::ServiceName(draft_.job.name);
+    main_["name"] = api::kWorkerContainer;
+    // With hostNetwork, declared ports keep two workers off one node.
+    for (const int port : {protocol::kPeerPort, protocol::kReportPort, protocol::kMasterPort}) {
+      main_["ports"].push_back({{"containerPort", port}});
+    }
+    AddMount(Mount(kScratchVolume, kScratchDir, false));
+    config_ = {.job_uid = draft_.job.uid,
+               .worker = worker_,
+               .workers = spec_.workers,
+               .processes = spec_.processes(),
+               .per_worker = spec_.launch == api::Launch::kPerWorker,
+               .grace_seconds = spec_.pod_template.grace_seconds,
+               .progress_pattern = spec_.progress_pattern};
+    config_.termination_bytes = TerminationBytes(1 + std::max<size_t>(1, spec_.datasets.size()) +
+                                                 spec_.pod_template.extra_containers);
+  }
+
+  void AddResources() {
+    const api::MemoryStatus& memory = *draft_.status.memory;
+    Json& resources = main_["resources"];
+    resources["requests"] = {{"memory", memory.request}, {"cpu", memory.cpu_request}};
+    resources["limits"]["memory"] = memory.limit;
+    if (!memory.cpu_limit.empty()) resources["limits"]["cpu"] = memory.cpu_limit;
+    if (spec_.gpus_per_worker > 0) resources["limits"][draft_.seen.gpu_resource()] = spec_.gpus_per_worker;
+    if (const int64_t bytes = ScratchBytes(draft_.status))
+      resources["requests"]["ephemeral-storage"] = api::FormatQuantity(bytes);
+    if (spec_.pod_template.mounts_shm) return;
+    config_.shm_dir = "/dev/shm";
+    AddVolume("tender-shm", "emptyDir", {{"medium", "Memory"}, {"sizeLimit", memory.shared}});
+    AddMount(Mount("tender-shm", config_.shm_dir, false));
+  }
+
+  void AddCheckpoint() {
+    if (!spec_.checkpoint) return;
+    const api::CheckpointSpec& checkpoint = *spec_.checkpoint;
+    AddMount(Mount(AddClaim(pod_, checkpoint.claim_name, false), kCheckpointDir, false, checkpoint.path));
+    config_.checkpoint = {.dir = kCheckpointDir,
+                          .resume = checkpoint.resume,
+                          .settings_hash = spec_.settings_hash,
+                          .pattern = spec_.built_in() ? "step-*.ckpt" : checkpoint.pattern,
+                          .resume_args = checkpoint.resume_args,
+                          .program_chooses = spec_.built_in()};
+  }
+
+  void AddDataset(size_t index) {
+    const api::Dataset& dataset = spec_.datasets[index];
+    const api::DatasetStatus& status = draft_.status.datasets[index];
+    config_.datasets.push_back(
+        {dataset.name, dataset.mount_path, "", draft_.status.memory->mode == api::MemoryMode::kResident});
+    if (status.staging != api::Staging::kNone) return AddStaging(index);
+    // The mount path is a folder however the data is staged.
+    const std::string file =
+        status.measured.single_file ? "/" + dataset.path.substr(dataset.path.rfind('/') + 1) : "";
+    AddMount(Mount(AddClaim(pod_, dataset.claim_name, true), dataset.mount_path + file, true, dataset.path));
+  }
+
+  void AddStaging(size_t index) {
+    const api::Dataset& dataset = spec_.datasets[index];
+    const api::DatasetStatus& status = draft_.status.datasets[index];
+    const bool on_node = status.staging == api::Staging::kNode;
+    const int shards = spec_.shards(dataset);
+    const protocol::DatasetTask task{.shard = worker_ % shards,
+                                     .fingerprint = status.measured.fingerprint,
+                                     .cache_dir = kCacheDir,
+                                     .entry = EntryName(status.measured, worker_ % shards, shards),
+                                     .node_cache = on_node,
+                                     .termination_bytes = config_.termination_bytes};
+    const std::string volume = on_node ? "tender-cache" : "tender-data-" + dataset.name;
+    if (on_node) {
+      AddVolume(volume, "hostPath",
+                {{"path", draft_.seen.settings->cache_host_path}, {"type", "DirectoryOrCreate"}});
+    } else {
+      AddVolume(volume, "emptyDir", Json::object());
+    }
+    // A pod sees only its own namespace's folder of the node cache.
+    const std::string folder = on_node ? draft_.job.ns : "";
+    Json stage = DatasetContainer(draft_, pod_, index, "stage", task);
+    stage["volumeMounts"].push_back(Mount(volume, kCacheDir, false, folder));
+    pod_["spec"]["initContainers"].push_back(std::move(stage));
+
+    const std::string entry = on_node ? folder + "/" + task.entry : task.entry;
+    config_.datasets.back().entry_dir = "/tender/entries/" + dataset.name;
+    AddMount(Mount(volume, config_.datasets.back().entry_dir, true, entry));
+    AddMount(Mount(volume, dataset.mount_path, true, entry + "/data"));
+  }
+
+  void AddTrainer() {
+    const Settings& settings = *draft_.seen.settings;
+    const bool gpus = spec_.gpus_per_worker > 0;
+    main_["image"] = gpus ? settings.trainer_cuda_image : settings.trainer_image;
+    main_["imagePullPolicy"] = settings.image_pull_policy;
+    pod_["metadata"]["annotations"][api::kTrainerAnnotation] = spec_.trainer_json;
+    Json& command = main_["command"];
+    command = {kAgentPath,
+               "run",
+               "--",
+               "/usr/local/bin/tender-train",
+               fmt::format("--config={}/trainer.yaml", kPodInfoDir),
+               "--data=$(TENDER_DATA_DIR)",
+               gpus ? "--device=cuda" : "--device=cpu"};
+    if (spec_.datasets[0].placement == api::Placement::kSharded) command.push_back("--sharded");
+    if (!spec_.checkpoint) return;
+    command.push_back(fmt::format("--checkpoints={}", kCheckpointDir));
+    for (const auto& [flag, value] : {std::pair{"every-seconds", spec_.checkpoint->every_seconds},
+                                      std::pair{"every-steps", spec_.checkpoint->every_steps},
+                                      std::pair{"keep", spec_.checkpoint->keep}}) {
+      if (value) command.push_back(fmt::format("--checkpoint-{}={}", flag, *value));
+    }
+  }
+
+  void AddOwnProgram() {
+    main_["image"] = spec_.image;
+    main_["command"] = {fmt::format("{}/tender-agent", kBinDir), "run", "--"};
+    for (const std::string& word : spec_.command) main_["command"].push_back(word);
+    AddVolume(kBinVolume, "emptyDir", Json::object());
+    AddMount(Mount(kBinVolume, kBinDir, true));
+    // Each init container adds about a second to every recovery, so one that stages also copies the agent.
+    Json& init = pod_["spec"]["initContainers"];
+    const bool stages = !init.empty();
+    if (!stages) init.push_back(AgentContainer(draft_, api::kInstallContainer, Json::array()));
+    init[0]["args"].push_back(stages ? "--install" : "install");
+    init[0]["args"].push_back(kBinDir);
+    init[0]["volumeMounts"].push_back(Mount(kBinVolume, kBinDir, false));
+  }
+
+  void AddPodInfo() {
+    const auto file = [](const char* path, const char* annotation) {
+      return Json{{"path", path},
+                  {"fieldRef", {{"fieldPath", fmt::format("metadata.annotations['{}']", annotation)}}}};
+    };
+    Json items = Json::array({file("roster", api::kRosterAnnotation)});
+    if (spec_.built_in()) items.push_back(file("trainer.yaml", api::kTrainerAnnotation));
+    AddVolume("tender-pod", "downwardAPI", {{"items", std::move(items)}});
+    AddMount(Mount("tender-pod", kPodInfoDir, true));
+  }
+
+  // Those that never change, so that `command` can name them. The agent adds each rank's own.
+  void AddEnv() {
+    Json& env = main_["env"];
+    env = Json::array({Literal(protocol::kConfigVariable, Encode(config_)), PodUidVariable()});
+    for (const auto& [name, value] :
+         {std::pair{"WORLD_SIZE", spec_.workers * spec_.processes()},
+          std::pair{"LOCAL_WORLD_SIZE", spec_.processes()}, std::pair{"GROUP_WORLD_SIZE", spec_.workers},
+          std::pair{"GROUP_RANK", worker_}, std::pair{"NODE_RANK", worker_},
+          std::pair{"MASTER_PORT", protocol::kMasterPort}}) {
+      env.push_back(Literal(name, std::to_string(value)));
+    }
+    env.push_back(
+        Literal("MASTER_ADDR", api::Hostname(draft_.job.name, 0) + "." + api::ServiceName(draft_.job.name)));
+    if (!spec_.datasets.empty()) env.push_back(Literal("TENDER_DATA_DIR", spec_.datasets[0].mount_path));
+    if (spec_.checkpoint) env.push_back(Literal("TENDER_CHECKPOINT_DIR", kCheckpointDir));
+    // Without it, Accelerate on CPUs silently trains a separate model in each process.
+    if (spec_.gpus_per_worker == 0 && !spec_.built_in()) env.push_back(Literal("ACCELERATE_USE_CPU", "true"));
+    StrategicMerge(env, Json::parse(spec_.env_json), "spec.env");
+  }
+
+  const Draft& draft_;
+  const api::JobSpec& spec_;
+  int worker_;
+  Json pod_;
+  Json main_;
+  protocol::WorkerConfig config_;
+};
+
+}  // namespace
+
+CreatePod WorkerPod(const Draft& draft, int worker) {
+  const std::string name = CurrentPodName(draft, worker);
+  return RenderPod(name, [&] {
+    const Json wanted = Json::parse(draft.spec.pod_template.json);
+    Json pod = WorkerBuilder(draft, worker, name).Build();
+    if (api::At(wanted, "spec", "hostNetwork") == true) pod["spec"]["dnsPolicy"] = "ClusterFirstWithHostNet";
+    StrategicMerge(pod, wanted, "spec.template");
+    TolerateGpuTaint(draft, pod);
+    PreferNodes(draft, worker, pod);
+    SecurePod(draft, wanted, pod);
+    return pod;
+  });
+}
+
+}  // namespace tender::plan

@@ -1,0 +1,105 @@
+#include "operator/plan/recovery.h"
+
+#include <fmt/core.h>
+
+#include "operator/api/names.h"
+#include "operator/plan/loss.h"
+#include "operator/plan/staging.h"
+
+namespace tender::plan {
+namespace {
+
+using Kind = Loss::Kind;
+
+struct LostWorker {
+  int worker;
+  const api::Pod* pod;  // Null if it is gone.
+  Loss loss;
+};
+
+std::vector<LostWorker> FindLosses(Draft& draft, const Members& members) {
+  std::vector<LostWorker> lost;
+  for (int worker = 0; worker < draft.spec.workers; ++worker) {
+    if (const api::Pod* pod = members.workers[worker]) {
+      if (auto loss = JudgeLoss(draft, *pod)) lost.push_back({worker, pod, std::move(*loss)});
+    } else if (HasJoined(draft.status.ledger, worker)) {
+      const std::string message = fmt::format("Pod {} was deleted.", CurrentPodName(draft, worker));
+      lost.push_back({worker, nullptr, {Kind::kDisruption, {"PodDeleted", message}}});
+    }
+  }
+  return lost;
+}
+
+// The members of one roster train together, so however many of them are lost, it is one incident.
+bool IsNewIncident(const api::Ledger& ledger, const LostWorker& lost) {
+  const bool had_roster = HasJoined(ledger, lost.worker);
+  return !had_roster || ledger.roster > ledger.loss_counted_at_roster;
+}
+
+void Count(Draft& draft, const LostWorker& lost) {
+  api::JobStatus& status = draft.status;
+  status.ledger.loss_counted_at_roster = status.ledger.roster;
+  if (lost.loss.kind == Kind::kDisruption) {
+    ++status.disruptions;
+    return;
+  }
+  const Cause& cause = lost.loss.cause;
+  status.last_failure = {{.attempt = status.attempt.value_or(0),
+                          .worker = lost.worker,
+                          .exit_code = lost.loss.exit_code,
+                          .reason = cause.reason,
+                          .message = cause.message},
+                         lost.pod->node};
+  CountPodFailure(draft, cause);
+}
+
+// Of losses that are seen together, a failure is the likelier cause of the others.
+const LostWorker* LossToCount(const api::Ledger& ledger, const std::vector<LostWorker>& losses) {
+  const LostWorker* chosen = nullptr;
+  for (const LostWorker& lost : losses) {
+    if (!IsNewIncident(ledger, lost)) continue;
+    if (lost.loss.kind == Kind::kFailure) return &lost;
+    if (lost.loss.kind == Kind::kDisruption && !chosen) chosen = &lost;
+  }
+  return chosen;
+}
+
+// Without a pause, a node that rejects every pod would be sent new ones as fast as it could.
+bool MayLoop(const LostWorker& lost) {
+  const std::string& reason = lost.loss.cause.reason;
+  return lost.loss.kind == Kind::kRetry || reason == "PodRejected" || reason == "PodStopped";
+}
+
+}  // namespace
+
+int CountFailures(const api::Ledger& ledger) {
+  return static_cast<int>(ledger.failed_attempts.size()) + ledger.pod_failures;
+}
+
+void CountPodFailure(Draft& draft, const Cause& cause) {
+  ++draft.status.ledger.pod_failures;
+  const int failures = CountFailures(draft.status.ledger);
+  if (failures <= draft.spec.restart.limit) return;
+  draft.Finish(api::kFailed, {"RestartLimitExceeded",
+                              fmt::format("Failure {} is more than spec.restart.limit ({}) allows. {}",
+                                          failures, draft.spec.restart.limit, cause.message)});
+}
+
+void RecordLosses(Draft& draft, const Members& members) {
+  const std::vector<LostWorker> losses = FindLosses(draft, members);
+  for (const LostWorker& lost : losses) {
+    if (lost.loss.kind == Kind::kFatal) return draft.Finish(api::kFailed, lost.loss.cause);
+    if (lost.loss.kind == Kind::kNoRoom) return GiveUpStaging(draft, lost.loss.dataset, lost.loss.cause);
+  }
+  const LostWorker* counted = LossToCount(draft.status.ledger, losses);
+  if (counted) Count(draft, *counted);
+  if (draft.status.finished() || losses.empty()) return;
+
+  draft.Warn((counted ? *counted : losses.front()).loss.cause);
+  for (const LostWorker& lost : losses) {
+    Replace(draft, lost.worker);
+    if (MayLoop(lost)) draft.BackOff(lost.loss.cause);
+  }
+}
+
+}  // namespace tender::plan

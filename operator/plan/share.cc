@@ -1,0 +1,92 @@
+#include "operator/plan/share.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <queue>
+
+#include "operator/plan/eligible_nodes.h"
+
+namespace tender::plan {
+namespace {
+
+using api::kMi;
+
+// What is left for workers beside the DaemonSets that run on every node.
+Share Usable(const api::Node& node) {
+  const int64_t memory = node.Allocatable("memory");
+  const int64_t memory_room = std::min(std::max(memory / 20, 512 * kMi), memory / 2);
+  const int64_t cpu_room =
+      std::min(std::clamp<int64_t>(node.cpu_millis / 10, 500, 4000), node.cpu_millis / 2);
+  return {memory - memory_room, node.cpu_millis - cpu_room};
+}
+
+// The place of the next worker on a node that already has `taken`.
+struct Slot {
+  const api::Node* node;
+  int64_t taken;
+  int64_t parts;  // The worker gets `mine` of this many parts of the node.
+  int64_t mine;
+
+  Share share() const {
+    const Share usable = Usable(*node);
+    return {usable.memory_bytes / parts * mine, usable.cpu_millis * mine / parts};
+  }
+  bool operator<(const Slot& other) const { return share().memory_bytes < other.share().memory_bytes; }
+};
+
+// GPUs divide a node in fixed parts. Without them, the workers that land on a node divide it.
+std::optional<Slot> NextSlot(const Observed& seen, const api::Node& node, int64_t taken) {
+  const int64_t gpus = seen.spec().gpus_per_worker;
+  if (gpus == 0) return Slot{&node, taken, taken + 1, 1};
+  const int64_t node_gpus = node.Allocatable(seen.gpu_resource());
+  if ((taken + 1) * gpus > node_gpus) return std::nullopt;
+  return Slot{&node, taken, node_gpus, gpus};
+}
+
+std::string Describe(const Observed& seen, const Slot& slot) {
+  const std::string part = seen.spec().gpus_per_worker > 0
+                               ? fmt::format("{} of {} GPUs on", slot.mine, slot.parts)
+                           : slot.parts > 1 ? fmt::format("1 of {} workers on", slot.parts)
+                                            : "all of";
+  return fmt::format("a worker's share: {} {}, less room for system pods", part, slot.node->name);
+}
+
+// The smallest of the best `workers` slots.
+std::optional<Share> ShareOfNodes(const Observed& seen) {
+  std::priority_queue<Slot> slots;
+  for (const api::Node* node : EligibleNodes(seen)) slots.push(*NextSlot(seen, *node, 0));
+  std::optional<Slot> last;
+  int64_t cpu_millis = INT64_MAX;
+  for (int worker = 0; worker < seen.spec().workers && !slots.empty(); ++worker) {
+    last = slots.top();
+    slots.pop();
+    cpu_millis = std::min(cpu_millis, last->share().cpu_millis);
+    if (const auto next = NextSlot(seen, *last->node, last->taken + 1)) slots.push(*next);
+  }
+  if (!last) return std::nullopt;
+  return Share{last->share().memory_bytes, cpu_millis, Describe(seen, *last)};
+}
+
+Share StandIn(const Observed& seen) {
+  const int parts = seen.spec().gpus_per_worker > 0 ? seen.spec().gpus_per_worker : seen.spec().processes();
+  return {parts * seen.settings->memory_per_gpu_bytes, parts * seen.settings->cpu_per_gpu_millis,
+          "the chart's sizing.memoryPerGpu, since no eligible node exists yet"};
+}
+
+}  // namespace
+
+Share WorkerShare(const Observed& seen) {
+  Share share = ShareOfNodes(seen).value_or(StandIn(seen));
+  share.memory_bytes = std::max(kMi, share.memory_bytes / kMi * kMi);
+  for (const api::LimitRange& range : seen.limit_ranges) {
+    share.cpu_millis = std::min(share.cpu_millis, range.max.cpu_millis.value_or(share.cpu_millis));
+    if (range.max.memory_bytes && *range.max.memory_bytes < share.memory_bytes) {
+      share.memory_bytes = *range.max.memory_bytes;
+      share.origin = "the maximum in the namespace's LimitRange";
+    }
+  }
+  return share;
+}
+
+}  // namespace tender::plan

@@ -1,0 +1,138 @@
+#include "operator/plan/sizing.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "operator/plan/share.h"
+
+namespace tender::plan {
+namespace {
+
+using api::FormatSize;
+using api::kGi;
+using api::kMi;
+using api::MemoryMode;
+
+// Enough for read-ahead when the data is not meant to stay in memory.
+constexpr int64_t kStreamingCacheBytes = 512 * kMi;
+
+int64_t RoundUp(int64_t bytes) { return (bytes + kMi - 1) / kMi * kMi; }
+
+struct Need {
+  int64_t per_process;
+  int64_t shared;
+  int64_t base;  // Processes and /dev/shm.
+  int64_t cache;
+  std::string arithmetic;
+
+  int64_t resident() const { return RoundUp(base + cache); }
+  int64_t streaming() const { return RoundUp(base + std::min(cache, kStreamingCacheBytes)); }
+};
+
+Need Estimate(const api::JobSpec& spec, const std::vector<api::DatasetStatus>& datasets) {
+  const bool gpus = spec.gpus_per_worker > 0;
+  Need need{.per_process = spec.memory.per_process_bytes.value_or(gpus ? 4 * kGi : kGi),
+            .shared = spec.memory.shared_bytes.value_or(gpus ? 2 * kGi * spec.processes() : 512 * kMi)};
+  need.base = spec.processes() * need.per_process + need.shared;
+  int64_t paged_bytes = 0;
+  int64_t files = 0;
+  for (const api::DatasetStatus& dataset : datasets) {
+    paged_bytes += dataset.measured.largest_shard.paged_bytes;
+    files += dataset.measured.largest_shard.files;
+  }
+  // The kernel keeps an inode and a directory entry for each file, and starts to evict before the limit is
+  // reached.
+  need.cache = RoundUp((paged_bytes + files * api::kKi) * 11 / 10);
+  need.arithmetic = fmt::format("{} x {} for processes + {} shared", spec.processes(),
+                                FormatSize(need.per_process), FormatSize(need.shared));
+  if (!datasets.empty()) {
+    need.arithmetic += fmt::format(" + {} of cache (1.1 x ({} in pages + 1Ki x {} files))",
+                                   FormatSize(need.cache), FormatSize(paged_bytes), files);
+  }
+  need.arithmetic += fmt::format(" = {}.", FormatSize(need.resident()));
+  return need;
+}
+
+struct Decision {
+  int64_t request;
+  int64_t limit;
+  std::string why;
+};
+
+Decision Decide(const api::JobSpec& spec, const Need& need, const Share& share) {
+  const bool fits = need.resident() <= share.memory_bytes;
+  const std::string verdict = fmt::format("That {} {} ({}).", fits ? "fits" : "exceeds",
+                                          FormatSize(share.memory_bytes), share.origin);
+  const bool gpus = spec.gpus_per_worker > 0;
+  Decision decision{.request = need.resident(), .why = verdict};
+  if (spec.memory.datasets == MemoryMode::kStreaming) {
+    decision.request = need.streaming();
+    decision.why = "spec.memory.datasets is Streaming.";
+  } else if (!fits && spec.memory.datasets == MemoryMode::kResident) {
+    decision.why += " It is requested all the same, because spec.memory.datasets is Resident.";
+  } else if (!fits) {
+    decision.request = gpus ? share.memory_bytes : std::min(need.streaming(), share.memory_bytes);
+    // Memory that the user asked for is never cut, but a default must not make a small node unusable.
+    if (spec.memory.per_process_bytes) decision.request = std::max(decision.request, RoundUp(need.base));
+  }
+  decision.limit = gpus ? std::max(decision.request, share.memory_bytes) : decision.request;
+  return decision;
+}
+
+void ApplyTemplate(const api::PodTemplate& pod, Decision& decision) {
+  const auto& request = pod.requests.memory_bytes;
+  const auto& limit = pod.limits.memory_bytes;
+  if (!request && !limit) return;
+  decision.request = request.value_or(std::min(decision.request, limit.value_or(0)));
+  decision.limit = limit.value_or(std::max(decision.limit, decision.request));
+  decision.why = fmt::format("spec.template sets the memory {}.", request ? "request" : "limit");
+}
+
+void SizeCpu(const Observed& seen, const Share& share, api::MemoryStatus& status) {
+  const api::PodTemplate& pod = seen.spec().pod_template;
+  const int64_t wanted =
+      seen.spec().gpus_per_worker > 0
+          ? share.cpu_millis
+          : std::min(share.cpu_millis, seen.spec().processes() * seen.settings->cpu_per_process_millis);
+  const int64_t request =
+      pod.requests.cpu_millis.value_or(std::min(wanted, pod.limits.cpu_millis.value_or(wanted)));
+  status.cpu_request = api::FormatMillis(request);
+  // Left to itself, a LimitRange would add its default limit, which may be below the request.
+  const bool demanded = std::any_of(seen.limit_ranges.begin(), seen.limit_ranges.end(),
+                                    [](const api::LimitRange& range) { return range.demands_cpu_limit; });
+  if (demanded || pod.limits.cpu_millis) {
+    status.cpu_limit = api::FormatMillis(pod.limits.cpu_millis.value_or(std::max(request, share.cpu_millis)));
+  }
+}
+
+}  // namespace
+
+api::MemoryStatus SizeWorker(const Observed& seen, const std::vector<api::DatasetStatus>& datasets) {
+  const api::JobSpec& spec = seen.spec();
+  const Need need = Estimate(spec, datasets);
+  const Share share = WorkerShare(seen);
+  Decision decision = Decide(spec, need, share);
+  ApplyTemplate(spec.pod_template, decision);
+
+  const bool streaming = !datasets.empty() && (decision.request < need.resident() ||
+                                               spec.memory.datasets == MemoryMode::kStreaming);
+  api::MemoryStatus status{.request = api::FormatQuantity(decision.request),
+                           .limit = api::FormatQuantity(decision.limit),
+                           .shared = api::FormatQuantity(need.shared),
+                           .mode = streaming ? MemoryMode::kStreaming : MemoryMode::kResident,
+                           .explanation = need.arithmetic + " " + decision.why};
+  if (decision.request < need.resident()) {
+    status.explanation += fmt::format(" The request is {}", FormatSize(decision.request));
+    status.explanation += streaming ? ", so the data cannot all be cached and will be read from disk." : ".";
+  }
+  if (streaming && spec.memory.datasets == MemoryMode::kAuto && spec.workers > 1 &&
+      std::any_of(spec.datasets.begin(), spec.datasets.end(),
+                  [&](const auto& d) { return spec.shards(d) == 1; })) {
+    status.explanation += " With placement: Sharded each worker would cache only its part.";
+  }
+  SizeCpu(seen, share, status);
+  return status;
+}
+
+}  // namespace tender::plan

@@ -1,0 +1,20 @@
+// Says why a job's pods are not running, in the user's terms.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "operator/plan/members.h"
+
+namespace tender::plan {
+
+// A reason not to create pods yet.
+std::optional<Cause> FindHold(Draft& draft, const Members& members);
+
+// The first thing that keeps one of `pods` from being created (it is null), scheduled or started.
+std::optional<Cause> FindObstacle(Draft& draft, const std::vector<const api::Pod*>& pods);
+
+// A claim that only one node or pod can mount, where `pods` need it in several.
+std::optional<Cause> FindUnsharedClaim(const Draft& draft, const std::vector<const api::Pod*>& pods);
+
+}  // namespace tender::plan
