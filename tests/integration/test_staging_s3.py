@@ -1,0 +1,173 @@
+"""Measuring and staging from a real S3 server on loopback."""
+
+import os
+import re
+import secrets
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+from control_plane.waiting import free_port
+from staging_rig import MIB, Dataset, Rig, contents, fill
+from testbed import s3, wait_until
+
+
+@pytest.fixture(scope="module")
+def endpoint():
+    ports = [free_port() for _ in range(s3.PORT_COUNT)]
+    with tempfile.TemporaryDirectory() as name, open(f"{name}/log", "w") as log:
+        folder = Path(name)
+        s3.write_identities(folder / "identities")
+        arguments = s3.server_arguments(folder, folder / "identities", ports, "127.0.0.1")
+        environment = s3.SERVER_ENVIRONMENT | {"PATH": os.environ["PATH"]}
+        server = subprocess.Popen(["weed", *arguments], env=environment, stderr=log, cwd=folder)
+
+        def is_listening():
+            assert server.poll() is None, (folder / "log").read_text()
+            with socket.socket() as probe:
+                return probe.connect_ex(("127.0.0.1", ports[0])) == 0
+
+        try:
+            wait_until(is_listening, "the S3 server")
+            yield f"http://127.0.0.1:{ports[0]}"
+        finally:
+            server.kill()
+            server.wait()
+            for port in ports:  # No flag moves these.
+                for leftover in Path("/tmp").glob(f"seaweedfs-*-grpc-{port}.sock"):
+                    leftover.unlink()
+
+
+class Bucket:
+    """A prefix of one test's own, which mirrors the folder `local`."""
+
+    def __init__(self, rig, endpoint, bucket="datasets"):
+        self.rig, self.endpoint, self.local = rig, endpoint, rig.claim
+        self.prefix = f"{bucket}/{secrets.token_hex(4)}"
+
+    def rclone(self, *arguments):
+        environment = s3.client_environment(self.endpoint) | {"PATH": os.environ["PATH"]}
+        subprocess.run(["rclone", "--quiet", *arguments], env=environment, check=True)
+
+    def upload(self, files):
+        fill(self.local, files)
+        self.rclone("sync", self.local, f":s3:{self.prefix}")
+        return self
+
+    def source(self, path="", url=None, keys=s3.KEYS, **options):
+        source = {"url": url or f"s3://{self.prefix}/{path}", "endpoint": self.endpoint}
+        return Dataset(self.rig, source, environment=keys, **options)
+
+
+@pytest.fixture
+def rig():
+    with Rig() as made:
+        yield made
+
+
+@pytest.fixture
+def bucket(rig, endpoint):
+    return Bucket(rig, endpoint)
+
+
+def test_stages_a_prefix_and_then_only_what_changed(bucket):
+    odd = ["with space", "a+b&c=%20", "日本語／．", "tab\t", "-rf", "#1", "*[x]", "‛␊", " edge "]
+    bucket.upload({f"set/odd/{name}": 100 for name in odd} | {"set/a/b/c": 5000, "set/empty": 0, "set2/x": 1})
+    old = bucket.source("set").measure()
+    assert old.stage().copied() == old.measurement["bytes"] == 5900
+    assert contents(old.data) == contents(bucket.local / "set")
+
+    new = bucket.upload({"set/a/b/c": 6000}).source("set").measure()
+    assert new.stage().copied() == 6000
+    assert contents(new.data) == contents(bucket.local / "set")
+    assert (old.data / "a/b/c").stat().st_size == 5000
+
+
+def test_tells_one_object_from_a_prefix_with_one_object_of_its_name(bucket):
+    bucket.upload({"same/same": b"text", "same/same2": b"other", "twice/twice": b"text"})
+    for path, single in (("same/same", True), ("twice", False)):
+        dataset = bucket.source(path).measure()
+        dataset.stage().result()
+        assert dataset.measurement["singleFile"] == single
+        assert contents(dataset.data) == {Path(path).name: b"text"}
+
+
+def test_each_shard_fetches_only_its_part(bucket):
+    bucket.upload({f"{i % 2}/{i}": 1000 for i in range(10)})
+    shards = [bucket.source(shard=index, shards=2).measure() for index in range(2)]
+    assert [shard.stage().copied() for shard in shards] == [5000, 5000]
+    assert contents(shards[0].data) | contents(shards[1].data) == contents(bucket.local)
+
+
+def test_a_large_object_resumes_after_a_kill(bucket):
+    dataset = bucket.upload({"large": 64 * MIB, "small": 10}).source().measure()
+    large = dataset.data / "large"
+    assert dataset.stage(inject="pwrite64:signal=KILL:when=100", only_path=large).was_killed()
+    assert not dataset.is_complete()
+    assert 0 < dataset.stage().copied() < 64 * MIB
+    assert contents(dataset.data) == contents(bucket.local)
+
+
+def test_a_large_object_that_is_replaced_by_one_of_its_size_is_refused(bucket):
+    dataset = bucket.upload({"large": 64 * MIB}).source().measure()
+    uploaded = int(time.time())
+    run = dataset.stage(inject="mkdirat:signal=STOP", only_path=dataset.entry / "pieces").wait_stopped()
+    wait_until(lambda: int(time.time()) > uploaded, "a later modification time")
+    bucket.upload({"large": 64 * MIB})
+    assert '"large"' in run.resume().failure("DatasetChanged")
+    assert not dataset.is_complete()
+
+
+@pytest.mark.parametrize("change", [{"b": 11}, None])
+def test_an_object_that_changes_after_the_listing_is_named(bucket, change):
+    dataset = bucket.upload({"a": 10, "b": 10}).source().measure()
+    run = dataset.stage(inject="mkdirat:signal=STOP", only_path=dataset.entry / "pieces").wait_stopped()
+    (bucket.local / "b").unlink()
+    bucket.upload(change or {})
+    assert '"b"' in run.resume().failure("DatasetChanged")
+    assert not dataset.is_complete()
+
+
+def test_connects_to_the_endpoint_alone_and_keeps_keys_out_of_arguments(bucket):
+    run = bucket.upload({"a": 1}).source().measure().stage(inject="connect,execve")
+    run.result()
+    places = set(re.findall(r'htons\((\d+)\).*?"([^"]+)"', run.trace()))
+    assert places == {(bucket.endpoint.rpartition(":")[2], "127.0.0.1")}
+    assert '"lsjson"' in run.trace()
+    assert s3.KEYS["AWS_SECRET_ACCESS_KEY"] not in run.trace() + run.log()
+
+
+def test_empty_keys_read_a_public_bucket(rig, endpoint):
+    public = Bucket(rig, endpoint, "public").upload({"a": 0})
+    dataset = public.source(keys=dict.fromkeys(s3.KEYS, "")).measure()
+    dataset.stage().result()
+    assert contents(dataset.data) == {"a": b""}
+
+
+@pytest.mark.parametrize("wrong", s3.KEYS)
+def test_a_wrong_key_is_named_as_the_cause(bucket, wrong):
+    run = bucket.upload({"a": 1}).source(keys=s3.KEYS | {wrong: "wrong"}).start_measuring()
+    message = run.failure("DatasetUnreadable")
+    assert "secretName" in message and bucket.prefix in message
+
+
+def test_a_missing_bucket_or_prefix_is_named(bucket):
+    bucket.upload({"a": 1})
+    message = bucket.source(url="s3://misspelt/x").start_measuring().failure("DatasetNotFound")
+    assert message.startswith("spec.datasets[0].url: s3://misspelt/x")
+    assert f"{bucket.prefix}/nothing" in bucket.source("nothing").start_measuring().failure("DatasetEmpty")
+
+
+def test_a_name_with_a_line_break_is_refused(bucket):
+    assert r'"a\nb"' in bucket.upload({"a\nb": 1}).source().start_measuring().failure("DatasetInvalid")
+
+
+def test_a_server_that_is_down_is_a_passing_fault(rig):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        down = Bucket(rig, f"http://127.0.0.1:{closed.getsockname()[1]}")
+        assert "connection refused" in down.source().start_measuring().failure("DatasetUnavailable")
