@@ -10,8 +10,8 @@ TOOLS := source hack/env.sh &&
 PROGRAMS := tender-operator tender-agent tender-train
 JOBS ?= $(shell nproc)
 
-.PHONY: help demo cluster cluster-down build images dist test test-unit test-integration test-e2e bench \
-  lint format generate cuda gpu-check configure test-images
+.PHONY: help demo cluster cluster-down build images dist push test test-unit test-integration test-e2e \
+  test-release bench lint format generate cuda gpu-check configure test-images
 
 help: ## List these commands
 	@awk -F':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-17s %s\n", $$1, $$2}' Makefile
@@ -38,7 +38,10 @@ dist: setup-cluster build ## Write the chart and the CPU images to dist/
 	$(TOOLS) helm package helm/tender --destination dist
 	hack/images.sh --archive dist
 
-test: test-unit test-integration test-e2e ## Run every test
+push: setup-push dist ## Publish those images, as in REGISTRY=registry.example.com/tender
+	hack/push.sh '$(REGISTRY)'
+
+test: test-unit test-integration test-e2e test-release ## Run every test
 
 test-unit: configure ## Run the unit tests; ARGS go to ctest
 	$(TOOLS) cmake --build build --parallel $(JOBS)
@@ -50,6 +53,9 @@ test-integration: setup-cluster setup-test configure ## Run the programs without
 
 test-e2e: setup-test test-images ## Run the end-to-end tests on a cluster; ARGS go to pytest
 	hack/test.sh e2e $(ARGS)
+
+test-release: setup-push dist ## Install from dist/ on a new cluster, and push it to a local registry
+	hack/test.sh release $(ARGS)
 
 bench: setup-test test-images ## Run every benchmark, or only BENCH=topic
 	hack/bench.sh $(BENCH)

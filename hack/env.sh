@@ -7,6 +7,7 @@ export TENDER_CACHE=${TENDER_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/tender}
 export TENDER_TOOLS=$TENDER_CACHE/tools TENDER_TORCH=$TENDER_CACHE/torch TENDER_CUDA=$TENDER_CACHE/cuda
 # The PyTorch environment brings its own openssl and more, so only its Python is named, and not put on PATH.
 export TENDER_PYTHON=$TENDER_TORCH/bin/python
+export TENDER_CRANE=$TENDER_CACHE/crane/bin/crane
 [[ :$PATH: == *":$TENDER_TOOLS/bin:"* ]] || export PATH=$TENDER_TOOLS/bin:$PATH:/usr/sbin:/sbin
 
 # With relative paths, every checkout on the machine shares one compiler cache.

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs what is missing, from Debian and conda-forge.
 #
-#   setup.sh GROUP...      groups: build cluster test lint cuda
+#   setup.sh GROUP...      groups: build cluster test lint push cuda
 set -euo pipefail
 shopt -s inherit_errexit
 # shellcheck source=hack/env.sh
@@ -64,7 +64,8 @@ for group in "$@"; do
     cluster) debian "${DEBIAN_CLUSTER[@]}"; conda "$TENDER_TOOLS" "${CONDA_TOOLS[@]}" ;;
     test) debian "${DEBIAN_TEST[@]}" ;;
     lint) debian "${DEBIAN_LINT[@]}" ;;
+    push) conda "$TENDER_CACHE/crane" "${CONDA_PUSH[@]}" ;;
     cuda) CONDA_OVERRIDE_CUDA=$CUDA_VERSION conda "$TENDER_CUDA" "${CONDA_CUDA[@]}" ;;
-    *) echo "unknown group '$group': choose from build, cluster, test, lint, cuda" >&2; exit 2 ;;
+    *) echo "unknown group '$group': choose from build, cluster, test, lint, push, cuda" >&2; exit 2 ;;
   esac
 done

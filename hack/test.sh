@@ -4,6 +4,7 @@
 #   test.sh unit [ARG...]
 #   test.sh integration [ARG...]
 #   test.sh e2e [ARG...]       on the cluster CLUSTER_NAME if it is running, else on one that lasts for the run
+#   test.sh release [ARG...]
 set -euo pipefail
 # shellcheck source=hack/env.sh
 source "$(dirname "$0")/env.sh"
@@ -26,5 +27,6 @@ case ${1:-} in
     fi
     run_pytest tests/e2e 4 "${@:2}"
     ;;
+  release) CLUSTER_NAME=tender-release run_pytest tests/release 2 "${@:2}" ;;
   *) sed -n '2,/^set /s/^# \?//p' "$0" >&2 && exit 2 ;;
 esac

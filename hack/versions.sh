@@ -22,6 +22,7 @@ CONDA_TOOLS=(
   kubernetes-server=1.34.3 kubernetes-client=1.34.3 kubernetes-helm=4.2.0 etcd=3.4.16 coredns=1.8.4
   rclone=1.73.3 seaweedfs=4.18
 )
+CONDA_PUSH=(crane=0.21.6)
 CONDA_TORCH=(
   'libtorch=2.10.0=cpu_mkl*' 'pytorch=2.10.0=cpu_mkl*' mkl=2025.3.1 python=3.12 numpy=2.5.4
   torchvision=0.25.0 pillow=12.3.0 lightning=2.6.6 accelerate=1.13.0 tensorboard=2.20.0
