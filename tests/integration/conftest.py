@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from agent_harness import LocalJob
 from control_plane import shared
 from control_plane.proxy import Proxy
 from control_plane.server import Server
@@ -51,3 +52,11 @@ def proxy(server):
 def exit_stack():
     with contextlib.ExitStack() as stack:
         yield stack
+
+
+@pytest.fixture
+def local_job(tmp_path, exit_stack):
+    """Makes jobs of real agents that share the test's folder, and ends them after the test."""
+    return lambda command, **options: exit_stack.enter_context(
+        contextlib.closing(LocalJob(tmp_path, command, **options))
+    )

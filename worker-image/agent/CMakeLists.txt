@@ -4,6 +4,10 @@ find_package(CLI11 REQUIRED)
 
 add_subdirectory(sys)
 add_subdirectory(data)
+add_subdirectory(recovery)
+add_subdirectory(checkpoint)
+add_subdirectory(ranks)
+add_subdirectory(run)
 
-tender_program(tender-agent SOURCES main.cc LINKS tender_agent_data tender_agent_sys CLI11::CLI11)
+tender_program(tender-agent SOURCES main.cc LINKS tender_agent_data tender_agent_run CLI11::CLI11)
 target_link_options(tender-agent PRIVATE -static -s -Wl,--gc-sections)

@@ -1,8 +1,12 @@
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <exception>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "agent/data/commands.h"
+#include "agent/run/run.h"
 #include "agent/sys/files.h"
 #include "agent/sys/log.h"
 
@@ -15,6 +19,13 @@ void AddInstall(CLI::App& app) {
   CLI::App* install = app.add_subcommand("install", "Copy this program into a folder");
   const CLI::Option* dir = install->add_option("DIR", "Where to put tender-agent")->required();
   install->callback([dir] { InstallSelf(dir->as<std::string>()); });
+}
+
+void AddRun(CLI::App& app, const std::vector<std::string>& command, int& exit_code) {
+  app.add_subcommand("run", "Run the command after -- as this worker's ranks")->callback([&] {
+    if (command.empty()) throw CLI::RequiredError("A command after --");
+    exit_code = RunMain(command);
+  });
 }
 
 void AddMeasure(CLI::App& app, int& exit_code) {
@@ -50,12 +61,17 @@ int Main(int argc, char** argv) {
                "tender-agent");
   app.set_version_flag("--version", TENDER_VERSION);
   app.require_subcommand(1);
+  // CLI11 never sees the user's command: it would take "[a,b]" for a list.
+  char** const end = argv + argc;
+  char** const dashes = std::find(argv, end, std::string_view("--"));
+  const std::vector<std::string> command(std::min(dashes + 1, end), end);
   int exit_code = 0;
+  AddRun(app, command, exit_code);
   AddInstall(app);
   AddMeasure(app, exit_code);
   AddStage(app, exit_code);
   AddSweep(app, exit_code);
-  CLI11_PARSE(app, argc, argv);
+  CLI11_PARSE(app, static_cast<int>(dashes - argv), argv);
   return exit_code;
 }
 

@@ -1,0 +1,33 @@
+// Which job a checkpoint folder belongs to, and who may resume from it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "agent/recovery/blame.h"
+#include "protocol/worker_config.h"
+
+namespace tender::agent {
+
+inline constexpr char kOwnerFile[] = ".tender-owner.json";
+
+struct Owner {
+  std::string job_uid;
+  std::string settings_hash;
+  int64_t roster = 0;  // The highest under which an attempt has started.
+
+  bool operator==(const Owner&) const = default;
+};
+
+// Unset if the folder has no record. One that cannot be understood gives an Owner that matches no job. Both
+// throw std::system_error.
+std::optional<Owner> ReadOwner(const std::string& dir);
+void WriteOwner(const std::string& dir, const Owner& owner);
+
+// Why the job may not use the folder under its `resume` policy. `newest` is the name of the newest
+// checkpoint there, or empty.
+std::optional<Cause> RefuseFolder(const protocol::CheckpointConfig& config, const std::string& job_uid,
+                                  const std::optional<Owner>& owner, const std::string& newest);
+
+}  // namespace tender::agent

@@ -1,0 +1,103 @@
+#include "agent/ranks/environment.h"
+
+#include <map>
+#include <string_view>
+
+namespace tender::agent {
+namespace {
+
+using std::to_string;
+using Variables = std::map<std::string, std::string>;
+
+Variables Inherited(const std::vector<std::string>& environment) {
+  Variables variables;
+  for (const std::string& entry : environment) {
+    const size_t equals = entry.find('=');
+    if (equals != entry.npos) variables[entry.substr(0, equals)] = entry.substr(equals + 1);
+  }
+  variables.erase(protocol::kConfigVariable);
+  variables.erase(protocol::kPodUidVariable);
+  return variables;
+}
+
+Variables ForEveryProcess(const protocol::WorkerConfig& config, const StartRanks& start, int local_rank) {
+  return {
+      {"WORLD_SIZE", to_string(config.workers * config.processes)},
+      {"LOCAL_WORLD_SIZE", to_string(config.processes)},
+      {"GROUP_WORLD_SIZE", to_string(config.workers)},
+      {"GROUP_RANK", to_string(config.worker)},
+      {"NODE_RANK", to_string(config.worker)},
+      {"MASTER_ADDR", start.master_ip},
+      {"MASTER_PORT", to_string(config.master_port)},
+      {"TENDER_ATTEMPT", to_string(start.attempt)},
+      {"TENDER_RESUME_FROM", start.resume_from},
+      {"TENDER_PROGRESS", ScratchFile(config, local_rank, "progress.jsonl")},
+  };
+}
+
+Variables ForRank(const protocol::WorkerConfig& config, const StartRanks& start, int local_rank) {
+  const std::string rank = to_string(config.worker * config.processes + local_rank);
+  return {
+      {"RANK", rank},
+      {"LOCAL_RANK", to_string(local_rank)},
+      {"ROLE_RANK", rank},
+      {"ROLE_NAME", "default"},
+      {"ROLE_WORLD_SIZE", to_string(config.workers * config.processes)},
+      {"TORCHELASTIC_RESTART_COUNT", to_string(start.attempt)},
+      {"TORCHELASTIC_MAX_RESTARTS", to_string(start.restart_limit)},
+      {"TORCHELASTIC_RUN_ID", config.job_uid},
+      {"TORCHELASTIC_ERROR_FILE", ScratchFile(config, local_rank, "error.json")},
+      {"TORCHELASTIC_USE_AGENT_STORE", "False"},  // Rank 0 hosts the store, so each attempt's is fresh.
+  };
+}
+
+Variables ForLauncher(const protocol::WorkerConfig& config, const StartRanks& start) {
+  return {
+      {"PET_NNODES", to_string(config.workers)},          {"PET_NPROC_PER_NODE", to_string(config.processes)},
+      {"PET_NODE_RANK", to_string(config.worker)},        {"PET_MASTER_ADDR", start.master_ip},
+      {"PET_MASTER_PORT", to_string(config.master_port)},
+  };
+}
+
+// As torchrun has them. The user's own values win.
+Variables Tunables(const protocol::WorkerConfig& config) {
+  Variables variables = {{"PYTHONUNBUFFERED", "1"}, {"TORCH_NCCL_ASYNC_ERROR_HANDLING", "1"}};
+  if (config.processes > 1) variables["OMP_NUM_THREADS"] = "1";
+  return variables;
+}
+
+}  // namespace
+
+std::string ScratchFile(const protocol::WorkerConfig& config, int local_rank, const std::string& name) {
+  return config.scratch_dir + "/" + to_string(local_rank) + "-" + name;
+}
+
+std::vector<std::string> ArgumentsFor(const Program& program, const StartRanks& start) {
+  constexpr std::string_view kPlaceholder = "{checkpoint}";
+  std::vector<std::string> arguments = program.command;
+  if (start.resume_from.empty() || !program.config.checkpoint) return arguments;
+  for (std::string argument : program.config.checkpoint->resume_args) {
+    for (size_t at = 0; (at = argument.find(kPlaceholder, at)) != argument.npos;
+         at += start.resume_from.size()) {
+      argument.replace(at, kPlaceholder.size(), start.resume_from);
+    }
+    arguments.push_back(std::move(argument));
+  }
+  return arguments;
+}
+
+std::vector<std::string> EnvironmentFor(const Program& program, const StartRanks& start, int local_rank) {
+  const protocol::WorkerConfig& config = program.config;
+  // A merge keeps what is already there, so these go from strongest to weakest.
+  Variables variables = ForEveryProcess(config, start, local_rank);
+  variables.merge(config.per_worker ? ForLauncher(config, start) : ForRank(config, start, local_rank));
+  variables.merge(Inherited(program.environment));
+  variables.merge(Tunables(config));
+
+  std::vector<std::string> environment;
+  environment.reserve(variables.size());
+  for (const auto& [name, value] : variables) environment.emplace_back(name).append("=").append(value);
+  return environment;
+}
+
+}  // namespace tender::agent

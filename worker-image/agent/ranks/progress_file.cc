@@ -1,0 +1,96 @@
+#include "agent/ranks/progress_file.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <deque>
+#include <utility>
+
+#include "agent/sys/log.h"
+#include "protocol/endpoints.h"
+
+namespace tender::agent {
+namespace {
+
+constexpr size_t kMaxLineBytes = 8 << 10;
+constexpr off_t kMaxReadBytes = 256 << 10;
+constexpr off_t kFreeEveryBytes = 1 << 20;
+constexpr size_t kLastLines = 8;
+constexpr size_t kEventLines = 32;
+
+bool TellsOfEvent(std::string_view line) {
+  return line.find("heckpoint\"") != line.npos || line.find("\"resumedFrom\"") != line.npos ||
+         line.find("\"fatal\"") != line.npos;
+}
+
+Fd CreateAfresh(const std::string& path) {
+  unlink(path.c_str());
+  Fd fd = Open(path, O_RDWR | O_CREAT | O_EXCL);
+  fchmod(fd.Get(), 0666);  // An image's entry point may switch to another user.
+  return fd;
+}
+
+}  // namespace
+
+ProgressFile::ProgressFile(const std::string& path)
+    : path_(path), fd_(CreateAfresh(path)), splitter_(kMaxLineBytes) {}
+
+std::vector<protocol::ProgressLine> ProgressFile::Read() {
+  // Parsing every line of a fast loop would cost more than the agent may use, and the counters are running
+  // totals.
+  std::vector<std::string> kept;
+  std::deque<std::string> last;
+  const std::string bytes = ReadNewBytes();
+  splitter_.Feed(bytes, [&](std::string_view line) {
+    if (line.empty()) return;
+    last.emplace_back(line);
+    if (last.size() <= kLastLines) return;
+    if (kept.empty() || (kept.size() < kEventLines && TellsOfEvent(last.front())))
+      kept.push_back(last.front());
+    last.pop_front();
+  });
+  kept.insert(kept.end(), last.begin(), last.end());
+
+  std::vector<protocol::ProgressLine> lines;
+  for (const std::string& text : kept) {
+    try {
+      lines.push_back(protocol::ParseProgressLine(text));
+    } catch (const protocol::FormatError& error) {
+      if (!std::exchange(warned_, true)) spdlog::warn("ignoring bad lines in {}: {}", path_, error.what());
+    }
+  }
+  return lines;
+}
+
+std::string ProgressFile::ReadNewBytes() {
+  struct stat now {};
+  if (fstat(fd_.Get(), &now) != 0) return {};
+  // A program that writes with ">" instead of ">>" starts the file over, often at the same length.
+  const bool touched = now.st_mtim.tv_sec != modified_.tv_sec || now.st_mtim.tv_nsec != modified_.tv_nsec;
+  if (now.st_size < offset_ ||
+      (now.st_size == offset_ && touched && offset_ < static_cast<off_t>(kMaxLineBytes))) {
+    offset_ = freed_ = 0;
+    splitter_ = LineSplitter(kMaxLineBytes);
+  }
+  modified_ = now.st_mtim;
+  offset_ = std::max(offset_, now.st_size - kMaxReadBytes);
+  if (offset_ == now.st_size) return {};
+
+  std::string bytes(now.st_size - offset_, '\0');
+  bytes.resize(std::max<ssize_t>(0, pread(fd_.Get(), bytes.data(), bytes.size(), offset_)));
+  offset_ += static_cast<off_t>(bytes.size());
+  if (offset_ - freed_ >= kFreeEveryBytes) FreeSpace();
+  return bytes;
+}
+
+void ProgressFile::FreeSpace() {
+  // A hole loses nothing that is being appended. Truncating may lose a line, so it is the second choice.
+  if (fallocate(fd_.Get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, offset_) != 0 &&
+      ftruncate(fd_.Get(), 0) == 0) {
+    offset_ = 0;
+  }
+  freed_ = offset_;
+}
+
+}  // namespace tender::agent

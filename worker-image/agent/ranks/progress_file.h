@@ -1,0 +1,37 @@
+// The file in TENDER_PROGRESS. It is a plain file, so writing to it never waits for the agent.
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+#include "agent/sys/fd.h"
+#include "agent/sys/line_splitter.h"
+#include "protocol/progress.h"
+
+namespace tender::agent {
+
+class ProgressFile {
+ public:
+  // Creates it empty, in place of any earlier one. Throws std::system_error.
+  explicit ProgressFile(const std::string& path);
+
+  // The lines since the last call, less those that are not progress. Of many it keeps the first, the last
+  // few, and those that tell of an event. Frees the disk space of what it has read.
+  std::vector<protocol::ProgressLine> Read();
+
+ private:
+  std::string ReadNewBytes();
+  void FreeSpace();
+
+  std::string path_;
+  Fd fd_;
+  off_t offset_ = 0;
+  off_t freed_ = 0;
+  timespec modified_{};
+  LineSplitter splitter_;
+  bool warned_ = false;
+};
+
+}  // namespace tender::agent

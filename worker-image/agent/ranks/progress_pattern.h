@@ -1,0 +1,31 @@
+// Reads progress out of a program's ordinary output, by spec.progressPattern.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "protocol/progress.h"
+
+namespace re2 {
+class RE2;
+}
+
+namespace tender::agent {
+
+class ProgressPattern {
+ public:
+  // Throws std::invalid_argument, with the remedy, unless it is an RE2 expression that names one of the
+  // groups step, totalSteps, samples and loss.
+  explicit ProgressPattern(const std::string& pattern);
+  ~ProgressPattern();
+
+  // Searches anywhere in the line, in time linear in its length. A group that holds no number is left unset.
+  std::optional<protocol::ProgressLine> Match(std::string_view line) const;
+
+ private:
+  std::unique_ptr<re2::RE2> expression_;
+};
+
+}  // namespace tender::agent

@@ -1,0 +1,34 @@
+// Which of several dead ranks ended an attempt, and whether that ends the job.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "agent/recovery/messages.h"
+#include "protocol/roster.h"
+
+namespace tender::agent {
+
+// Why a job waits or has failed: one word, and then the cause and the remedy.
+struct Cause {
+  std::string reason;
+  std::string message;
+};
+
+// "rank 3", or "worker 1" when the rank is not known.
+std::string NameOf(std::optional<int> rank, int worker);
+
+// Whether a log ends with what Gloo, NCCL or the c10d store say when the other side has gone.
+bool BlamesPeer(std::string_view log_tail);
+
+// Between equals, the earlier one explains better.
+bool ExplainsBetter(const Casualty& later, const Casualty& earlier, const protocol::RestartSettings& restart);
+
+// Set if no restart should follow.
+std::optional<Cause> FatalCause(const Casualty& casualty, const protocol::RestartSettings& restart);
+
+// Set once the failures in the ledger and those judged from pods together exceed the limit.
+std::optional<Cause> LimitExceeded(const protocol::Report& report, const protocol::Roster& roster);
+
+}  // namespace tender::agent

@@ -1,0 +1,66 @@
+#include "agent/recovery/summary.h"
+
+#include <algorithm>
+
+namespace tender::agent {
+namespace {
+
+void Take(const std::string& from, std::string& to) {
+  if (!from.empty()) to = from;
+}
+
+void Take(const std::optional<int64_t>& from, std::optional<int64_t>& to) {
+  if (from) to = from;
+}
+
+}  // namespace
+
+void MergeLedger(const std::vector<int>& failed_attempts, protocol::Report& report) {
+  std::vector<int>& ledger = report.failed_attempts;
+  ledger.insert(ledger.end(), failed_attempts.begin(), failed_attempts.end());
+  std::sort(ledger.begin(), ledger.end());
+  ledger.erase(std::unique(ledger.begin(), ledger.end()), ledger.end());
+}
+
+void MergeHistory(const protocol::Report& known, protocol::Report& report) {
+  MergeLedger(known.failed_attempts, report);
+  if (known.last_failure &&
+      (!report.last_failure || known.last_failure->attempt > report.last_failure->attempt)) {
+    report.last_failure = known.last_failure;
+  }
+  if (known.attempt > report.attempt) {
+    report.attempt = known.attempt;
+    report.roster = known.roster;
+    report.progress = known.progress;
+    report.checkpoint = known.checkpoint;
+  }
+}
+
+void Overlay(const WorkerProgress& part, WorkerProgress& whole) {
+  Take(part.job.step, whole.job.step);
+  Take(part.job.total_steps, whole.job.total_steps);
+  Take(part.job.loss, whole.job.loss);
+  Take(part.job.remaining_seconds, whole.job.remaining_seconds);
+  Take(part.checkpoint.path, whole.checkpoint.path);
+  Take(part.checkpoint.resumed_from, whole.checkpoint.resumed_from);
+  Take(part.checkpoint.skipped, whole.checkpoint.skipped);
+  if (!part.job.samples_per_second) return;
+  whole.job.samples_per_second = whole.job.samples_per_second.value_or(0) + *part.job.samples_per_second;
+  whole.rated_ranks += part.rated_ranks;
+}
+
+void MergeProgress(const std::vector<const MemberStatus*>& workers, int world_size,
+                   protocol::Report& report) {
+  WorkerProgress whole{.job = report.progress, .checkpoint = report.checkpoint};
+  whole.job.samples_per_second.reset();
+  // Backwards, so that the lowest worker has the last word.
+  for (auto worker = workers.rbegin(); worker != workers.rend(); ++worker)
+    Overlay((*worker)->progress, whole);
+  std::optional<double>& rate = whole.job.samples_per_second;
+  rate = rate && whole.rated_ranks > 0 ? *rate / whole.rated_ranks * world_size
+                                       : report.progress.samples_per_second;
+  report.progress = std::move(whole.job);
+  report.checkpoint = std::move(whole.checkpoint);
+}
+
+}  // namespace tender::agent

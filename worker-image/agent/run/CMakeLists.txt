@@ -1,0 +1,3 @@
+tender_library(tender_agent_run
+  SOURCES checkpoint_keeper.cc coordinator_service.cc link.cc roster_file.cc run.cc signals.cc worker.cc
+  LINKS tender_agent_checkpoint tender_agent_data tender_agent_ranks)

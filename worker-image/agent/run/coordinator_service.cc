@@ -1,0 +1,112 @@
+#include "agent/run/coordinator_service.h"
+
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <utility>
+
+#include "agent/sys/error.h"
+#include "agent/sys/log.h"
+#include "agent/sys/socket.h"
+
+namespace tender::agent {
+namespace {
+
+constexpr size_t kMaxStrangers = 32;
+constexpr Millis kStrangerPatience{5000};
+
+// No further than needed, because the ranks inherit the limit.
+void AllowSockets(int workers) {
+  rlimit limit{};
+  const rlim_t needed = workers + 512;
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= needed) return;
+  limit.rlim_cur = std::min(needed, limit.rlim_max);
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace
+
+CoordinatorService::CoordinatorService(EventLoop& loop, CheckpointKeeper& checkpoints,
+                                       const protocol::WorkerConfig& config, const std::string& pod_uid)
+    : loop_(loop),
+      checkpoints_(checkpoints),
+      coordinator_(pod_uid, config.workers, config.processes),
+      listener_(Listen(config.peer_port)),
+      listener_watch_(loop, listener_, [this] { AdmitStranger(); }),
+      report_(coordinator_.CurrentOrder().report),
+      report_server_(config.report_port, {{protocol::kReportPath, [this] { return EncodedReport(); }}}) {
+  AllowSockets(config.workers);
+}
+
+Fd CoordinatorService::ConnectLocally() {
+  std::array<int, 2> ends{};
+  Check(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends.data()),
+        "create a socket pair");
+  Adopt(Fd(ends[0]), true);
+  return Fd(ends[1]);
+}
+
+void CoordinatorService::Step(Time now) {
+  while (!strangers_.empty() && now > strangers_.begin()->second) Close(strangers_.begin()->first);
+  const CoordinatorActions actions = coordinator_.Step(now);
+  for (const LinkId id : actions.close) Close(id);
+  if (actions.plan)
+    checkpoints_.Plan(*actions.plan, [this](const AttemptPlan& plan) { coordinator_.OnPlan(plan); });
+  Publish(coordinator_.CurrentOrder().report);
+  if (actions.recipients.empty()) return;
+  const std::string order = Encode(coordinator_.CurrentOrder());
+  for (const LinkId id : actions.recipients) links_.at(id).Send(order);
+}
+
+LinkId CoordinatorService::Adopt(Fd socket, bool local) {
+  const LinkId id = next_id_++;
+  links_.try_emplace(id, loop_, std::move(socket), [this, id, local] { OnReady(id, local); });
+  return id;
+}
+
+void CoordinatorService::AdmitStranger() {
+  Fd socket = Accept(listener_);
+  if (!socket) return;
+  if (strangers_.size() == kMaxStrangers) Close(strangers_.begin()->first);
+  strangers_[Adopt(std::move(socket), false)] = Clock::now() + kStrangerPatience;
+}
+
+void CoordinatorService::OnReady(LinkId id, bool local) {
+  if (!links_.at(id).Pump([&](std::string_view line) { return OnLine(id, local, line); })) Close(id);
+}
+
+bool CoordinatorService::OnLine(LinkId id, bool local, std::string_view line) {
+  try {
+    MemberStatus status = ParseMemberStatus(line);
+    if ((status.worker == 0) != local || !coordinator_.OnStatus(id, std::move(status), Clock::now()))
+      return false;
+  } catch (const protocol::FormatError&) {
+    return false;
+  }
+  strangers_.erase(id);
+  return true;
+}
+
+void CoordinatorService::Close(LinkId id) {
+  coordinator_.OnLinkLost(id);
+  strangers_.erase(id);
+  links_.erase(id);
+}
+
+void CoordinatorService::Publish(const protocol::Report& report) {
+  const std::lock_guard lock(report_mutex_);
+  if (report.state == protocol::JobState::kWaiting && report.message != report_.message) {
+    spdlog::info("{}", report.message);
+  }
+  report_ = report;
+}
+
+std::string CoordinatorService::EncodedReport() {
+  std::unique_lock lock(report_mutex_);
+  protocol::Report report = report_;
+  lock.unlock();
+  return protocol::Encode(std::move(report));
+}
+
+}  // namespace tender::agent

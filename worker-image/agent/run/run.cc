@@ -1,0 +1,104 @@
+#include "agent/run/run.h"
+
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <optional>
+#include <stdexcept>
+#include <utility>
+
+#include "agent/data/mounted.h"
+#include "agent/run/worker.h"
+#include "agent/sys/files.h"
+#include "agent/sys/log.h"
+
+namespace tender::agent {
+namespace {
+
+using protocol::JobState;
+
+std::string RequiredVariable(const char* name) {
+  const char* value = std::getenv(name);
+  if (value == nullptr)
+    throw std::runtime_error(fmt::format("{} is not set: the operator starts this command", name));
+  return value;
+}
+
+Program ReadProgram(std::vector<std::string> command) {
+  Program program{.command = std::move(command)};
+  try {
+    program.config = protocol::ParseWorkerConfig(RequiredVariable(protocol::kConfigVariable));
+  } catch (const protocol::FormatError& error) {
+    throw std::runtime_error(fmt::format("{}: {}", protocol::kConfigVariable, error.what()));
+  }
+  for (char** entry = environ; *entry != nullptr; ++entry) program.environment.emplace_back(*entry);
+  return program;
+}
+
+class Agent {
+ public:
+  explicit Agent(std::vector<std::string> command)
+      : program_(ReadProgram(std::move(command))), pod_uid_(RequiredVariable(protocol::kPodUidVariable)) {}
+
+  protocol::Report Run() {
+    const protocol::WorkerConfig& config = program_.config;
+    try {
+      if (!config.progress_pattern.empty()) pattern_.emplace(config.progress_pattern);
+    } catch (const std::invalid_argument& error) {
+      return GiveUp(JobState::kFailed, "InvalidProgressPattern", error.what());
+    }
+    try {
+      const MountedDatasets datasets(config.datasets, pod_uid_);
+      return WorkOncePortsAreFree();
+    } catch (const DatasetError& error) {
+      return GiveUp(JobState::kWaiting, error.reason, error.what());
+    }
+  }
+
+ private:
+  // On the host's network, another job's worker 0 may hold the ports until it ends.
+  protocol::Report WorkOncePortsAreFree() {
+    for (bool first = true;; first = false) {
+      try {
+        return Worker(program_, pod_uid_, log_, pattern_ ? &*pattern_ : nullptr).Run();
+      } catch (const std::system_error& error) {
+        if (error.code() != std::errc::address_in_use) throw;
+        if (first) spdlog::warn("{}; waiting until it is free", error.what());
+        if (AwaitTermination(std::chrono::seconds(1)))
+          return GiveUp(JobState::kWaiting, "PortInUse", error.what());
+      }
+    }
+  }
+
+  protocol::Report GiveUp(JobState state, std::string reason, std::string message) const {
+    protocol::Report report{
+        .pod_uid = pod_uid_, .state = state, .reason = std::move(reason), .message = std::move(message)};
+    WriteTerminationMessage(program_.config.termination_file,
+                            protocol::Encode(report, program_.config.termination_bytes));
+    return report;
+  }
+
+  Program program_;
+  std::string pod_uid_;
+  LogWriter log_;
+  std::optional<ProgressPattern> pattern_;
+};
+
+}  // namespace
+
+int RunMain(std::vector<std::string> command) {
+  BlockSignals();
+  AdoptOrphans();
+  Agent agent(std::move(command));
+  const protocol::Report report = agent.Run();
+  if (report.state == JobState::kSucceeded) {
+    spdlog::info("the job has succeeded");
+    return 0;
+  }
+  spdlog::log(report.state == JobState::kFailed ? spdlog::level::err : spdlog::level::info, "{}: {}",
+              report.reason, report.message);
+  return report.state == JobState::kFailed ? 1 : 128 + SIGTERM;
+}
+
+}  // namespace tender::agent

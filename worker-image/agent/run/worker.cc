@@ -1,0 +1,171 @@
+#include "agent/run/worker.h"
+
+#include <csignal>
+#include <utility>
+
+#include "agent/sys/files.h"
+#include "agent/sys/log.h"
+#include "agent/sys/socket.h"
+
+namespace tender::agent {
+namespace {
+
+constexpr Millis kTrainingTick{100};
+// Between attempts the cores are idle, and each wait for a roster or a peer adds to the recovery.
+constexpr Millis kWaitingTick{20};
+
+}  // namespace
+
+Worker::Worker(const Program& program, const std::string& pod_uid, LogWriter& log,
+               const ProgressPattern* pattern)
+    : config_(program.config),
+      context_{program, loop_, log, pattern},
+      member_(pod_uid, config_.worker, std::chrono::seconds(config_.grace_seconds)),
+      roster_file_(config_.roster_file),
+      checkpoints_(loop_, config_),
+      signals_(loop_, [this](int signal) { OnSignal(signal); }) {
+  if (config_.worker == 0) coordinator_.emplace(loop_, checkpoints_, config_, pod_uid);
+}
+
+protocol::Report Worker::Run() {
+  for (Time next_tick;;) {
+    const Time now = Clock::now();
+    if (now >= next_tick) {
+      Tick(now);
+      next_tick = now + (ranks_ ? kTrainingTick : kWaitingTick);
+    }
+    Act(now);
+    if (member_.MayExit(now) && (!coordinator_ || coordinator_->MayExit(now))) break;
+    loop_.Turn(Millis(MillisBetween(Clock::now(), next_tick)));
+  }
+  protocol::Report report = member_.LastWords();
+  LeaveWord(report);
+  return report;
+}
+
+void Worker::Tick(Time now) {
+  if (const std::optional<protocol::Roster> roster = roster_file_.Poll()) {
+    member_.OnRoster(*roster, now);
+    if (coordinator_) coordinator_->OnRoster(*roster);
+  }
+  if (!ranks_) return;
+  ranks_->Tick(now);
+  checkpoints_.Tick(now);
+  if (checkpoints_.Fenced()) member_.OnFenced();
+  Observe(now);
+}
+
+void Worker::Observe(Time now) {
+  if (!ranks_) return;
+  WorkerProgress progress = ranks_->CurrentProgress(now);
+  if (!checkpoints_.Newest().empty()) progress.checkpoint.path = checkpoints_.Newest();
+  member_.Observe(ranks_->CurrentVitals(now), std::move(progress));
+}
+
+void Worker::Act(Time now) {
+  for (bool acted = true; acted;) {
+    const std::vector<MemberAction> actions = member_.Step(now);
+    for (const MemberAction& action : actions) std::visit([this](const auto& one) { Perform(one); }, action);
+    acted = NoticeEnd(now) || !actions.empty();
+  }
+  if (coordinator_) coordinator_->Step(now);
+}
+
+bool Worker::NoticeEnd(Time now) {
+  const Phase phase = member_.CurrentPhase();
+  // The last checkpoint belongs in the last report, but a kill never waits for the file system.
+  if (phase != Phase::kKilling && checkpoints_.Refreshing()) return false;
+  if (phase == Phase::kRunning && ranks_ && ranks_->AllExitedZero()) {
+    Observe(now);
+    checkpoints_.Fenced() ? member_.OnFenced() : member_.OnAllRanksExitedZero();
+    return true;
+  }
+  if ((phase != Phase::kDraining && phase != Phase::kKilling) || HasChildren()) return false;
+  Observe(now);
+  ranks_.reset();
+  member_.OnProcessesGone();
+  return true;
+}
+
+void Worker::OnSignal(int signal) {
+  if (signal == SIGCHLD) {
+    OnChildren();
+  } else if (signal == SIGTERM || signal == SIGINT) {
+    spdlog::info("the pod is terminating");
+    member_.OnSigterm(Clock::now());
+    // Now, because the kubelet kills the agent too if the ranks use all of their time.
+    LeaveWord(member_.LastWords());
+  } else if (ranks_) {
+    ranks_->Forward(signal);
+  }
+}
+
+void Worker::OnChildren() {
+  const std::vector<ChildExit> exits = ReapChildren();
+  if (!ranks_ || exits.empty()) return;
+  const Time now = Clock::now();
+  Report(ranks_->OnExits(exits, now));
+  Observe(now);
+  if (ranks_->AllExitedZero() || !HasChildren()) checkpoints_.Refresh();
+}
+
+void Worker::OnLinkReady() {
+  const auto on_line = [this](std::string_view line) {
+    try {
+      member_.OnOrder(ParseOrder(line), Clock::now());
+      return true;
+    } catch (const protocol::FormatError&) {
+      return false;
+    }
+  };
+  if (!link_ || link_->Pump(on_line)) return;
+  link_.reset();
+  member_.OnLinkLost(Clock::now());
+}
+
+void Worker::Report(std::vector<Casualty> casualties) {
+  for (Casualty& casualty : casualties) {
+    spdlog::warn("{}", casualty.failure.message);
+    member_.OnCasualty(std::move(casualty));
+  }
+}
+
+void Worker::LeaveWord(const protocol::Report& report) const {
+  WriteTerminationMessage(config_.termination_file, protocol::Encode(report, config_.termination_bytes));
+}
+
+void Worker::Perform(const Dial& dial) {
+  link_.reset();
+  Fd socket = coordinator_ ? coordinator_->ConnectLocally() : Connect(dial.ip, config_.peer_port);
+  if (!socket) return member_.OnLinkLost(Clock::now());
+  link_.emplace(loop_, std::move(socket), [this] { OnLinkReady(); });
+}
+
+void Worker::Perform(const HangUp&) { link_.reset(); }
+
+void Worker::Perform(const MemberStatus& status) {
+  if (link_) link_->Send(Encode(status));
+}
+
+void Worker::Perform(const StartRanks& start) {
+  spdlog::info("starting attempt {}{}", start.attempt,
+               start.resume_from.empty() ? "" : " from " + start.resume_from);
+  checkpoints_.Follow(start.roster);
+  try {
+    Report(ranks_.emplace(context_).Start(start));
+  } catch (const std::system_error& error) {
+    Report({{.failure = {.worker = config_.worker, .reason = "Error", .message = error.what()}}});
+  }
+}
+
+void Worker::Perform(const TerminateRanks&) {
+  spdlog::info("sending SIGTERM to the ranks");
+  if (ranks_) ranks_->Terminate();
+}
+
+void Worker::Perform(const KillRanks& kill) {
+  if (HasChildren()) spdlog::info("killing the remaining processes: {}", kill.why);
+  if (ranks_) ranks_->Kill();
+}
+
+}  // namespace tender::agent

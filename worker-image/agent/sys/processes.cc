@@ -1,0 +1,145 @@
+#include "agent/sys/processes.h"
+
+#include <spawn.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <csignal>
+#include <filesystem>
+#include <map>
+#include <string_view>
+
+#include "agent/sys/error.h"
+#include "agent/sys/files.h"
+
+namespace tender::agent {
+namespace {
+
+std::vector<char*> Pointers(const std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (const std::string& text : strings) pointers.push_back(const_cast<char*>(text.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+// Empty if the file is out of reach, as when its process has just gone.
+std::string ReadKernelFile(const std::string& path) {
+  try {
+    return ReadFile(path).value_or("");
+  } catch (const std::system_error&) {
+    return {};
+  }
+}
+
+std::optional<int> LeadingNumber(std::string_view text) {
+  int number = 0;
+  if (std::from_chars(text.data(), text.data() + text.size(), number).ec != std::errc()) return std::nullopt;
+  return number;
+}
+
+std::optional<int> NumberAfter(std::string_view text, std::string_view key) {
+  const size_t at = text.find(key);
+  return at == text.npos ? std::nullopt : LeadingNumber(text.substr(at + key.size()));
+}
+
+std::string ProcPath(pid_t pid, const char* file) { return "/proc/" + std::to_string(pid) + "/" + file; }
+
+std::optional<Process> ReadProcess(pid_t pid) {
+  // "PID (NAME) STATE PARENT ...", where the name can hold anything.
+  const std::string stat = ReadKernelFile(ProcPath(pid, "stat"));
+  const size_t name_end = stat.rfind(") ");
+  if (name_end == stat.npos || name_end + 4 >= stat.size()) return std::nullopt;
+  return Process{.pid = pid,
+                 .parent = LeadingNumber(std::string_view(stat).substr(name_end + 4)).value_or(0),
+                 .stopped = stat[name_end + 2] == 'T'};
+}
+
+}  // namespace
+
+pid_t Spawn(const std::vector<std::string>& argv, const std::vector<std::string>& environment, const Fd& out,
+            const Fd& err) {
+  posix_spawn_file_actions_t files;
+  posix_spawn_file_actions_init(&files);
+  posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_adddup2(&files, out.Get(), STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&files, err.Get(), STDERR_FILENO);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t signals;
+  sigemptyset(&signals);
+  posix_spawnattr_setsigmask(&attributes, &signals);
+  sigfillset(&signals);
+  posix_spawnattr_setsigdefault(&attributes, &signals);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+
+  pid_t pid = 0;
+  const int error = posix_spawnp(&pid, argv.front().c_str(), &files, &attributes, Pointers(argv).data(),
+                                 Pointers(environment).data());
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&files);
+  if (error != 0) throw std::system_error(error, std::generic_category(), "cannot run " + argv.front());
+  return pid;
+}
+
+void AdoptOrphans() { Check(prctl(PR_SET_CHILD_SUBREAPER, 1), "adopt orphaned processes"); }
+
+std::vector<ChildExit> ReapChildren() {
+  std::vector<ChildExit> exits;
+  int status = 0;
+  for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+    const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    exits.push_back({.pid = pid, .code = signal != 0 ? 128 + signal : WEXITSTATUS(status), .signal = signal});
+  }
+  return exits;
+}
+
+bool HasChildren() {
+  siginfo_t ignored;
+  return waitid(P_ALL, 0, &ignored, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
+std::vector<Process> Descendants() {
+  std::multimap<pid_t, Process> by_parent;
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc", ignored)) {
+    const std::optional<int> pid = LeadingNumber(entry.path().filename().native());
+    if (const auto process = pid ? ReadProcess(*pid) : std::nullopt)
+      by_parent.emplace(process->parent, *process);
+  }
+  std::vector<Process> found;
+  const auto add_children = [&](pid_t parent, pid_t branch) {
+    while (auto child = by_parent.extract(parent)) {
+      child.mapped().branch = branch != 0 ? branch : child.mapped().pid;
+      found.push_back(child.mapped());
+    }
+  };
+  add_children(getpid(), 0);
+  for (size_t i = 0; i < found.size(); ++i) add_children(found[i].pid, found[i].branch);
+  return found;
+}
+
+bool IsShell(pid_t pid) {
+  static constexpr auto kShells =
+      std::to_array<std::string_view>({"sh", "ash", "bash", "dash", "zsh", "busybox"});
+  std::error_code ignored;
+  const std::string program = std::filesystem::read_symlink(ProcPath(pid, "exe"), ignored).filename();
+  return std::ranges::count(kShells, program) > 0;
+}
+
+std::optional<int> NumberInEnvironment(pid_t pid, const std::string& name) {
+  return NumberAfter('\0' + ReadKernelFile(ProcPath(pid, "environ")), '\0' + name + "=");
+}
+
+int64_t OutOfMemoryKills() {
+  for (const char* path : {"/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"}) {
+    if (const std::optional<int> kills = NumberAfter(ReadKernelFile(path), "\noom_kill ")) return *kills;
+  }
+  return 0;
+}
+
+}  // namespace tender::agent
