@@ -33,6 +33,8 @@ std::optional<Cause> LackOfScratch(const Draft& draft) {
                            api::FormatSize(needed), api::FormatSize(largest))};
 }
 
+std::string Sentence(const std::string& text) { return text.ends_with('.') ? text : text + "."; }
+
 struct Sum {
   int64_t staged_bytes = 0;
   int finished_workers = 0;
@@ -130,18 +132,21 @@ void ChooseStaging(Draft& draft) {
 
 void GiveUpStaging(Draft& draft, size_t index, const Cause& cause) {
   const api::Dataset& wanted = draft.spec.datasets[index];
-  const char* obstacle = !wanted.url.empty() ? "A url can only be read once it is staged"
-                         : wanted.placement == api::Placement::kSharded
-                             ? "Sharded data can only be read once it is staged"
-                         : wanted.staging != Staging::kAuto ? "Set staging to Auto or None to read the source"
-                                                            : nullptr;
-  if (obstacle) {
-    return draft.Finish(api::kFailed, {cause.reason, fmt::format("{} {} (spec.datasets[{}]).", cause.message,
-                                                                 obstacle, index)});
+  const char* remedy =
+      !wanted.url.empty()                            ? "A url can only be read once it is staged."
+      : wanted.placement == api::Placement::kSharded ? "Add workers, so that each part is smaller."
+      : wanted.staging != Staging::kAuto ? "With staging Auto or None, the workers read the source."
+                                         : nullptr;
+  if (remedy) {
+    return draft.Finish(
+        api::kFailed,
+        {cause.reason,
+         fmt::format("{} {} To make room, free the nodes' disks or raise the chart's cache.maxSize.",
+                     Sentence(cause.message), remedy)});
   }
   api::DatasetStatus& dataset = draft.status.datasets[index];
   dataset.staging = Staging::kNone;
-  dataset.staging_explanation = cause.message + " The workers read the source instead.";
+  dataset.staging_explanation = Sentence(cause.message) + " The workers read the source instead.";
   dataset.staged = {};
   draft.Warn({cause.reason, dataset.staging_explanation});
   ReplaceAll(draft);

@@ -1,0 +1,113 @@
+#include "protocol/worker_config.h"
+#include "tests/unit/operator/scenario.h"
+
+namespace tender::plan {
+namespace {
+
+constexpr char kPod[] = "job-1-0";
+
+std::string Template(const std::string& spec) { return R"({"template": {"spec": {)" + spec + "}}}"; }
+
+TEST(WorkerPod, RequestsItsGpusAndToleratesTheirTaintBesideTheUsers) {
+  Scenario s(Template(R"("tolerations": [{"key": "spot", "operator": "Exists"}])"));
+  s.EditSpec(R"({"gpusPerWorker": 4, "gpuResourceName": "amd.com/gpu"})");
+  s.Settle();
+  EXPECT_EQ(s.Rendered(kPod, "/spec/containers/0/resources/limits/amd.com~1gpu"), "4");
+  EXPECT_EQ(s.Rendered(kPod, "/spec/tolerations"),
+            R"([{"key":"spot","operator":"Exists"},{"key":"amd.com/gpu","operator":"Exists"}])");
+  EXPECT_EQ(s.Env(kPod, "WORLD_SIZE"), "8");
+  EXPECT_EQ(s.Env(kPod, "MASTER_ADDR"), "job-0.job-workers");
+  EXPECT_EQ(s.Rendered(kPod, "/spec/automountServiceAccountToken"), "false");
+}
+
+TEST(WorkerPod, PassesTheCommandAsArgumentsAndShieldsItsOwnSettingsFromExpansion) {
+  Scenario s(R"x({"command": ["a b", "$(WORLD_SIZE)"], "progressPattern": "(?P<step>\\d+)$(x)"})x");
+  s.Settle();
+  EXPECT_EQ(s.Rendered(kPod, "/spec/containers/0/command"),
+            R"x(["/tender/bin/tender-agent","run","--","a b","$(WORLD_SIZE)"])x");
+  EXPECT_TRUE(Has(s.Env(kPod, "TENDER_AGENT_CONFIG"), "$$(x)"));
+}
+
+TEST(WorkerPod, MergesTheTemplateByKey) {
+  Scenario s(Template(R"("containers": [{"name": "proxy", "image": "p"},
+      {"name": "worker", "env": [{"name": "A", "value": "template"}], "resources": {"limits": {"rdma/hca": 1}}}])"));
+  s.EditSpec(
+      R"({"env": [{"name": "A", "valueFrom": {"secretKeyRef": {"name": "s", "key": "k"}}}, {"name": "B", "value": "b"}]})");
+  s.Settle();
+  EXPECT_EQ(s.Rendered(kPod, "/spec/containers/1/name"), "proxy");
+  EXPECT_EQ(s.Rendered(kPod, "/spec/containers/0/resources/limits"), R"({"memory":"1536Mi","rdma/hca":1})");
+  EXPECT_EQ(s.Env(kPod, "A"), "template");
+  EXPECT_EQ(s.Env(kPod, "B"), "b");
+  EXPECT_FALSE(Has(s.Rendered(kPod, "/spec/containers/0/env"), "secretKeyRef"));
+}
+
+TEST(WorkerPod, LeavesTheUsersSharedMemoryAlone) {
+  Scenario s(Template(
+      R"("containers": [{"name": "worker", "volumeMounts": [{"name": "mine", "mountPath": "/dev/shm"}]}])"));
+  s.Settle();
+  EXPECT_FALSE(Has(s.Rendered(kPod, "/spec"), "tender-shm"));
+  EXPECT_EQ(protocol::ParseWorkerConfig(s.Env(kPod, "TENDER_AGENT_CONFIG")).shm_dir, "");
+}
+
+TEST(WorkerPod, UsesOneWritableVolumeForAClaimWithDataAndCheckpoints) {
+  Scenario s(
+      R"({"checkpoint": {"claimName": "data"}, "datasets": [{"name": "d", "claimName": "data", "path": "./x/", "staging": "None"}]})");
+  s.Measure(1);
+  const std::string volumes = s.Rendered(kPod, "/spec/volumes");
+  EXPECT_EQ(volumes.find("claimName"), volumes.rfind("claimName"));
+  EXPECT_TRUE(Has(volumes, R"("readOnly":false)"));
+  EXPECT_TRUE(Has(s.Rendered(kPod, "/spec/containers/0/volumeMounts"), R"("readOnly":true,"subPath":"x")"));
+}
+
+TEST(WorkerPod, GivesCredentialsAndTheWritableCacheOnlyToStaging) {
+  Scenario s(R"({"datasets": [{"name": "d", "url": "s3://b/p", "secretName": "s3-keys"}]})");
+  s.Measure(1);
+  EXPECT_TRUE(Has(s.Rendered(kPod, "/spec/initContainers/0"), R"("secretRef":{"name":"s3-keys"})"));
+  EXPECT_TRUE(Has(s.Rendered(kPod, "/spec/initContainers/0"), R"("name":"tender-cache","subPath":"team")"));
+  EXPECT_FALSE(Has(s.Rendered(kPod, "/spec/containers"), "s3-keys"));
+  EXPECT_TRUE(
+      Has(s.Rendered(kPod, "/spec/containers"), R"("readOnly":true,"subPath":"team/cafe-f00d/data")"));
+}
+
+TEST(MeasurePod, HasTheJobsIdentityButNoGpusSidecarsOrGangLabels) {
+  Scenario s(R"({"gpusPerWorker": 8, "datasets": [{"name": "d", "claimName": "data"}], "template": {
+      "metadata": {"labels": {"kueue.x-k8s.io/queue-name": "q", "team": "t"}},
+      "spec": {"serviceAccountName": "reader", "imagePullSecrets": [{"name": "pull"}],
+               "containers": [{"name": "proxy", "image": "p"}, {"name": "worker", "securityContext": {"runAsUser": 7}}]}}})");
+  s.Settle();
+  const std::string name = "job-measure-0";
+  EXPECT_EQ(s.Rendered(name, "/spec/serviceAccountName"), "reader");
+  EXPECT_EQ(s.Rendered(name, "/spec/imagePullSecrets/0/name"), "pull");
+  EXPECT_EQ(s.Rendered(name, "/spec/containers/0/securityContext/runAsUser"), "7");
+  EXPECT_EQ(s.Rendered(name, "/metadata/labels/team"), "t");
+  EXPECT_FALSE(Has(s.Rendered(name, "/metadata"), "kueue"));
+  EXPECT_FALSE(Has(s.Rendered(name, "/spec/containers"), "gpu"));
+  EXPECT_EQ(s.Rendered(name, "/spec/containers/1"), "");
+}
+
+TEST(Template, IsRefusedByTheNameOfTheField) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {Template(R"("containers": "worker")"), "spec.template.spec.containers must be a list"},
+      {Template(R"("nodeSelector": {"gpu": true})"), "spec.template.spec.nodeSelector.gpu must be a string"},
+      {Template(R"("restartPolicy": "Always")"), "spec.template.spec.restartPolicy is reserved"},
+      {Template(R"("containers": [{"name": "pytorch"}])"), R"(name it "worker")"},
+      {Template(R"("containers": [{"name": "worker", "command": ["x"]}])"),
+       "containers[0].command is reserved"},
+      {Template(R"("containers": [{"name": "worker", "resources": {"limits": {"memory": "8GB"}}}])"),
+       R"(limits.memory: "8GB" is not a quantity)"},
+      {Template(R"("containers": [{"name": "worker", "ports": [80]}])"),
+       "containers[0].ports[0] needs a containerPort"},
+      {Template(R"("affinity": {"podAntiAffinity": 3})"), "wrong type"},
+      {R"({"template": {"nodeSelector": {}}})", "did you mean spec.template.spec.nodeSelector"},
+      {R"({"env": [{"name": "RANK", "value": "0"}]})", "spec.env[0] is reserved: Tender sets RANK"},
+  };
+  for (const auto& [spec, message] : cases) {
+    Scenario s(spec);
+    EXPECT_EQ(s.Settle(), Strings{}) << spec;
+    EXPECT_EQ(s.status().reason, "InvalidTemplate");
+    EXPECT_TRUE(Has(s.status().message, message));
+  }
+}
+
+}  // namespace
+}  // namespace tender::plan

@@ -1,0 +1,190 @@
+#include "tests/unit/operator/scenario.h"
+
+namespace tender::plan {
+namespace {
+
+using protocol::JobState;
+using protocol::ParseRoster;
+using protocol::Report;
+
+void Delete(Scenario& s, const std::string& name) {
+  s.pod(name).delete_by = s.seen.now + std::chrono::seconds(30);
+}
+
+TEST(Roster, WaitsForTheCoordinatorsAddress) {
+  Scenario s;
+  EXPECT_EQ(s.Settle(), (Strings{"create job-0-0", "create job-1-0"}));
+  s.Schedule("job-0-0", "a");
+  EXPECT_EQ(s.Settle(), (Strings{"roster job-0-0", "roster job-1-0"}));
+  EXPECT_EQ(ParseRoster(s.rosters["job-1-0"]).coordinator_ip, "ip-of-job-0-0");
+}
+
+TEST(Roster, ListsTheMembersOnlyForTheCoordinator) {
+  Scenario s;
+  s.Train();
+  EXPECT_EQ(ParseRoster(s.rosters["job-0-0"]).members, (Strings{"job-0-0-uid", "job-1-0-uid"}));
+  EXPECT_TRUE(ParseRoster(s.rosters["job-1-0"]).members.empty());
+}
+
+TEST(Roster, CarriesChangedRestartSettingsWithoutReplacingAPod) {
+  Scenario s;
+  s.Train();
+  s.EditSpec(R"({"restart": {"limit": 9}})");
+  EXPECT_EQ(s.Settle(), (Strings{"roster job-0-0", "roster job-1-0"}));
+  EXPECT_EQ(ParseRoster(s.rosters["job-0-0"]).restart.limit, 9);
+}
+
+TEST(Recovery, ReplacesOnlyTheLostWorkerAndAtOnce) {
+  Scenario s(R"({"workers": 3})");
+  s.Train();
+  Delete(s, "job-1-0");
+  EXPECT_EQ(s.Settle(), Strings{"create job-1-1"});
+  EXPECT_EQ(s.Rendered("job-1-1", "/spec/hostname"), "job-1");
+  EXPECT_EQ(s.status().phase, "Restarting");
+  EXPECT_EQ(s.status().disruptions, 1);
+  EXPECT_EQ(s.status().failures, 0);
+}
+
+TEST(Recovery, HoldsTheRosterBackWhileTheOldPodMayBeSaving) {
+  Scenario s;
+  s.Train(4);
+  Delete(s, "job-1-0");
+  s.Settle();
+  s.Wait(25);
+  EXPECT_EQ(s.Settle(), Strings{});
+  s.Exit("job-1-0", "worker", 143);
+  EXPECT_EQ(s.Settle(), (Strings{"roster job-0-0", "roster job-1-1"}));
+  EXPECT_EQ(ParseRoster(s.rosters["job-0-0"]).next_attempt, 5);
+}
+
+TEST(Recovery, NoticesAPodThatWentWhileNobodyWatched) {
+  Scenario s;
+  s.Train();
+  s.Remove("job-1-0");
+  EXPECT_EQ(s.Settle().front(), "create job-1-1");
+  EXPECT_EQ(s.status().disruptions, 1);
+}
+
+TEST(Recovery, CountsTheLossesOfOneRosterOnce) {
+  Scenario s(R"({"workers": 3})");
+  s.Train();
+  for (const char* name : {"job-0-0", "job-2-0"}) {
+    Delete(s, name);
+    s.Settle();
+  }
+  EXPECT_EQ(s.status().disruptions, 1);
+}
+
+TEST(Recovery, CountsAnOutOfMemoryKillAndTellsTheCoordinator) {
+  Scenario s;
+  s.Train();
+  s.Exit("job-1-0", "worker", 137, "", "OOMKilled");
+  s.Settle();
+  EXPECT_EQ(s.status().failures, 1);
+  EXPECT_EQ(s.status().last_failure->node, "b");
+  EXPECT_TRUE(Has(s.status().last_failure->cause.message, "spec.memory.perProcess"));
+  EXPECT_EQ(ParseRoster(s.rosters["job-0-0"]).pod_failures, 1);
+}
+
+TEST(Recovery, KeepsThePodWhoseFailureWasOneTooMany) {
+  Scenario s(R"({"restart": {"limit": 0}})");
+  s.Train();
+  s.Exit("job-1-0", "worker", 137, "", "OOMKilled");
+  EXPECT_EQ(s.Settle(), Strings{"stop job-0-0"});
+  EXPECT_EQ(s.status().reason, "RestartLimitExceeded");
+}
+
+TEST(Recovery, TellsEvictionForTheNodeFromEvictionForThePodsOwnLimits) {
+  for (const bool for_node : {true, false}) {
+    Scenario s;
+    s.Train();
+    s.pod("job-1-0").ended = true;
+    s.pod("job-1-0").reason = "Evicted";
+    s.pod("job-1-0").disruption = for_node ? "TerminationByKubelet" : "";
+    s.Settle();
+    EXPECT_EQ(s.status().disruptions, for_node ? 1 : 0);
+    EXPECT_EQ(s.status().failures, for_node ? 0 : 1);
+  }
+}
+
+TEST(Recovery, TakesAnExitOfZeroAfterSigtermForADisruption) {
+  Scenario s;
+  s.Train();
+  s.Exit("job-0-0", "worker", 0, Encode(Report{.state = JobState::kWaiting, .attempt = 0}));
+  s.Settle();
+  EXPECT_EQ(s.status().phase, "Restarting");
+  EXPECT_EQ(s.status().disruptions, 1);
+}
+
+TEST(Recovery, GivesUpOnANodeAfterTheTimeout) {
+  Scenario s;
+  s.Train();
+  api::Node down = Scenario::GpuNode("b");
+  down.not_ready_since = s.seen.now;
+  s.SetNodes({Scenario::GpuNode("a"), down});
+  EXPECT_EQ(s.Settle(), Strings{});
+  EXPECT_EQ(s.last.wake_at, s.seen.now + std::chrono::seconds(30));
+  s.Wait(30);
+  EXPECT_EQ(s.Settle(), (Strings{"kill job-1-0", "create job-1-1", "roster job-0-0", "roster job-1-1"}));
+}
+
+TEST(Recovery, SlowsDownWhenANodeRejectsEveryPod) {
+  Scenario s(R"({"workers": 1})");
+  s.Settle();
+  for (const char* name : {"job-0-0", "job-0-1"}) {
+    s.pod(name).ended = true;
+    s.pod(name).reason = "UnexpectedAdmissionError";
+    s.Settle();
+  }
+  EXPECT_EQ(s.status().reason, "PodRejected");
+  s.Wait(2);
+  EXPECT_EQ(s.Settle(), Strings{"create job-0-2"});
+}
+
+TEST(Ledger, IsMergedByAttemptNumber) {
+  Scenario s;
+  s.Train();
+  s.Poll({.state = JobState::kRunning, .attempt = 3, .failed_attempts = {0, 2}});
+  s.Exit("job-1-0", "worker", 143, Encode(Report{.attempt = 4, .failed_attempts = {2, 3}}));
+  s.Settle();
+  EXPECT_EQ(s.status().failures, 3);
+  EXPECT_EQ(s.status().attempt, 4);
+}
+
+TEST(Ledger, IgnoresATerminationMessageThatIsNoReport) {
+  Scenario s;
+  s.Train();
+  s.Exit("job-0-0", "worker", 0, R"({"state": "Succeeded"})");
+  s.Settle();
+  EXPECT_EQ(s.status().phase, "Restarting");
+}
+
+TEST(Gang, IsReleasedWhenOnlyPartOfItGetsNodesAndTriedAgainLater) {
+  Scenario s(R"({"scheduling": {"startTimeoutSeconds": 20}})");
+  s.Settle();
+  s.Wait(1000);  // Queueing does not count.
+  s.Schedule("job-1-0", "a");
+  s.Wait(20);
+  EXPECT_EQ(s.Settle(), Strings{});
+  s.Wait(1);
+  EXPECT_EQ(s.Settle(), (Strings{"delete job-0-0", "delete job-1-0"}));
+  EXPECT_EQ(s.status().reason, "GangReleased");
+  s.Wait(22);
+  EXPECT_EQ(s.Settle(), (Strings{"create job-0-1", "create job-1-1"}));
+  EXPECT_EQ(s.status().failures + s.status().disruptions, 0);
+}
+
+TEST(Gang, GivesAReplacementTheWholeTimeout) {
+  Scenario s;
+  s.Train();
+  s.Wait(5000);
+  s.Remove("job-1-0");
+  s.Settle();
+  s.Wait(299);
+  EXPECT_EQ(s.Settle(), Strings{});
+  s.Wait(2);
+  EXPECT_EQ(s.Settle(), (Strings{"delete job-0-0", "delete job-1-1"}));
+}
+
+}  // namespace
+}  // namespace tender::plan

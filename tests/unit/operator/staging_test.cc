@@ -1,0 +1,128 @@
+#include "operator/plan/staging.h"
+
+#include "tests/unit/operator/scenario.h"
+
+namespace tender::plan {
+namespace {
+
+using api::kGi;
+using api::Staging;
+
+std::string With(const std::string& fields) { return R"({"datasets": [{"name": "train", )" + fields + "}]}"; }
+const std::string kClaim = R"("claimName": "data")";
+
+void Fail(Scenario& s, const std::string& pod, const std::string& container, const std::string& reason) {
+  s.Exit(pod, container, 1, Encode(protocol::DatasetResult{reason, "The cause."}, 4096));
+  s.pod(pod).ended = true;
+}
+
+TEST(Measuring, IsOverBeforeWorkersAreCreated) {
+  Scenario s(With(kClaim));
+  EXPECT_EQ(s.Settle(), Strings{"create job-measure-0"});
+  s.Schedule("job-measure-0", "a");
+  s.Exit("job-measure-0", "measure-train", 0,
+         Encode(protocol::DatasetResult{.measurement = protocol::Measurement{}}, 4096));
+  EXPECT_EQ(s.Settle(), Strings{"delete job-measure-0"});
+  s.Remove("job-measure-0");
+  EXPECT_EQ(s.Settle(), (Strings{"create job-0-0", "create job-1-0"}));
+}
+
+TEST(Measuring, FailsTheJobOnBadData) {
+  Scenario s(With(kClaim));
+  s.Settle();
+  Fail(s, "job-measure-0", "measure-train", "DatasetNotFound");
+  EXPECT_EQ(s.Settle(), Strings{});
+  EXPECT_EQ(s.status().phase, "Failed");
+  EXPECT_EQ(s.status().reason, "DatasetNotFound");
+}
+
+TEST(Measuring, RetriesAPassingFaultEverMoreSlowly) {
+  Scenario s(With(kClaim));
+  s.Settle();
+  int incarnation = 0;
+  for (const int delay : {0, 2, 4, 8}) {
+    Fail(s, "job-measure-" + std::to_string(incarnation), "measure-train", protocol::kSourceUnavailable);
+    EXPECT_EQ(s.Settle().size(), delay == 0 ? 2 : 1);
+    s.Wait(delay);
+    s.Settle();
+    EXPECT_FALSE(s.pod("job-measure-" + std::to_string(++incarnation)).ended);
+  }
+  EXPECT_EQ(s.status().reason, protocol::kSourceUnavailable);
+  EXPECT_EQ(s.status().failures, 0);
+}
+
+TEST(Staging, FallsBackToScratchWherePodSecurityForbidsHostPaths) {
+  Scenario s(With(kClaim));
+  s.seen.refusal = {
+      403, R"(pods "job-0-0" is forbidden: violates PodSecurity "baseline:latest": hostPath volumes)"};
+  s.Settle();
+  s.seen.refusal.reset();
+  s.Measure(10 * kGi);
+  EXPECT_EQ(s.status().datasets[0].staging, Staging::kPod);
+  EXPECT_FALSE(Has(s.Rendered("job-0-0", "/spec/volumes"), "hostPath"));
+  EXPECT_EQ(s.Rendered("job-0-0", "/spec/containers/0/resources/requests/ephemeral-storage"), "10460Mi");
+}
+
+TEST(Staging, ReadsTheSourceWhenNoNodeHasTheScratchSpace) {
+  Scenario s(With(kClaim));
+  s.settings.node_cache = false;
+  s.Measure(200 * kGi);
+  EXPECT_EQ(s.status().datasets[0].staging, Staging::kNone);
+  EXPECT_TRUE(Has(s.status().datasets[0].staging_explanation, "the largest node has 100Gi"));
+}
+
+TEST(Staging, RecreatesThePodsUncountedWhenThereIsNoRoom) {
+  Scenario s(With(kClaim));
+  s.Measure(kGi);
+  Fail(s, "job-1-0", "stage-train", protocol::kNoRoom);
+  EXPECT_EQ(s.Settle(), (Strings{"delete job-0-0", "delete job-1-0", "create job-0-1", "create job-1-1"}));
+  EXPECT_EQ(s.Rendered("job-0-1", "/spec/initContainers/0/name"), "install-agent");
+  EXPECT_EQ(s.status().failures + s.status().disruptions, 0);
+}
+
+TEST(Staging, FailsWithNoRoomWhereTheSourceCannotStandIn) {
+  for (const std::string& fields :
+       {std::string(R"("url": "s3://b/p")"), kClaim + R"(, "placement": "Sharded")",
+        kClaim + R"(, "staging": "Node")"}) {
+    Scenario s(With(fields));
+    s.Measure(kGi);
+    Fail(s, "job-1-0", "stage-train", protocol::kNoRoom);
+    s.Settle();
+    EXPECT_EQ(s.status().phase, "Failed") << fields;
+    EXPECT_EQ(s.status().reason, protocol::kNoRoom);
+  }
+}
+
+TEST(Staging, ShowsPercentRateAndTimeLeftOverAllWorkers) {
+  Scenario s(With(kClaim));
+  s.Measure(10 * kGi);
+  s.Schedule("job-0-0", "a");
+  s.Schedule("job-1-0", "b");
+  s.Exit("job-0-0", "stage-train", 0,
+         Encode(protocol::DatasetResult{.staged = {{"train", 10 * kGi, 10 * kGi, 0}}}, 4096));
+  s.container("job-1-0", "stage-train").state = api::Container::State::kRunning;
+  s.seen.polled.staging["job-1-0-uid"] = {"train", 10 * kGi, 2 * kGi, 2 * kGi, kGi / 2};
+  s.Settle();
+  EXPECT_EQ(s.status().phase, "Staging");
+  EXPECT_EQ(s.status().message, "Staging train: 60% of 10Gi at 512Mi/s, 17 s left.");
+  EXPECT_EQ(s.status().datasets[0].staged.copied_bytes, 2 * kGi);
+  EXPECT_EQ(s.last.polls, (std::vector<PollTarget>{{"job-1-0-uid", "ip-of-job-1-0", true}}));
+}
+
+TEST(Staging, SendsEachShardToTheNodeThatHasIt) {
+  const std::string spec = With(kClaim + R"(, "placement": "Sharded")");
+  Scenario first(spec);
+  first.Measure(kGi);
+  first.Schedule("job-1-0", "a");
+  first.Exit("job-1-0", "stage-train", 0);
+  first.Settle();
+
+  Scenario second(spec);
+  for (const auto& [key, node] : StagedOnNodes(first.seen)) second.seen.warm_nodes[key].insert(node);
+  second.Measure(kGi);
+  EXPECT_TRUE(Has(second.Rendered("job-1-0", "/spec/affinity/nodeAffinity"), "host-a"));
+  EXPECT_EQ(second.Rendered("job-0-0", "/spec/affinity/nodeAffinity"), "");
+}
+
+}  // namespace
+}  // namespace tender::plan
