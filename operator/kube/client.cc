@@ -20,7 +20,7 @@ std::string Explain(const Response& response) {
   if (std::string message = StringMember(response.body, "message"); !message.empty()) return message;
   std::string text = "HTTP " + std::to_string(response.status);
   if (!response.body.empty()) text += ": ";
-  for (const char c : std::string_view(response.body).substr(0, 200)) text += c >= ' ' && c <= '~' ? c : ' ';
+  for (const char c : response.body.substr(0, 200)) text += c >= ' ' && c <= '~' ? c : ' ';
   text.erase(text.find_last_not_of(' ') + 1);
   return text;
 }

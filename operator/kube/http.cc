@@ -59,7 +59,7 @@ class Mailbox : public streams::details::basic_producer_consumer_buffer<uint8_t>
       lock.unlock();
       for (size_t start = 0; start < lines.size() && !stop.stop_requested();) {
         const size_t end = lines.find('\n', start);
-        on_line(std::string_view(lines).substr(start, end - start));
+        on_line({lines.data() + start, end - start});
         start = end + 1;
       }
       if (stop.stop_requested() || Clock::now() >= deadline) break;

@@ -101,7 +101,7 @@ nlohmann::json ParseObject(std::string_view object) {
   std::string rest;
   rest.reserve(object.size());
   rest.append(object.substr(0, start)).append("0").append(object.substr(start + unwanted.size()));
-  auto json = nlohmann::json::parse(std::string_view(rest), nullptr, false);
+  auto json = nlohmann::json::parse(std::string_view{rest}, nullptr, false);
   if (json.is_object() && json["metadata"].is_object()) json["metadata"].erase("managedFields");
   return json;
 }

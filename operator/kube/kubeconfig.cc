@@ -3,6 +3,7 @@
 #include <unistd.h>
 #include <yaml-cpp/yaml.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <map>
 #include <nlohmann/json.hpp>
@@ -71,7 +72,9 @@ class Section {
   Rotating Pem(const std::string& key) const {
     const std::string encoded = Text(key + "-data");
     if (encoded.empty()) return {.file = Path(key)};
-    const auto bytes = YAML::DecodeBase64(encoded);
+    // yaml-cpp's decoder reads outside its table for a byte above 127.
+    const bool ascii = std::ranges::all_of(encoded, [](unsigned char c) { return c < 128; });
+    const auto bytes = YAML::DecodeBase64(ascii ? encoded : "");
     if (bytes.empty()) Fail(key + "-data is not base64: encode the PEM file with `base64 -w0`");
     return {.value = std::string(bytes.begin(), bytes.end())};
   }

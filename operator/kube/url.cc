@@ -47,7 +47,7 @@ Url ParseUrl(const std::string& text, const std::string& what) {
   if (!url.tls && !text.starts_with("http://")) {
     throw std::runtime_error(what + " must be a URL, like https://HOST:6443");
   }
-  std::string_view rest = std::string_view(text).substr(text.find("//") + 2);
+  std::string_view rest = std::string_view{text}.substr(text.find("//") + 2);
   std::string_view address = TakeUntil(rest, '/');
   if (address.find('@') != std::string_view::npos) {
     std::string_view login = TakeUntil(address, '@');

@@ -129,6 +129,7 @@ TEST_F(Kubeconfig, AnErrorNamesItsCause) {
       {Config("a", "auth-provider: {name: oidc}"), "exec plugin"},
       {Config("a", "exec: {command: x}"), "set apiVersion"},
       {Config("a", "", "certificate-authority-data: '-----BEGIN'"), "not base64"},
+      {Config("a", "", "certificate-authority-data: “aGVsbG8=”"), "not base64"},
       {Config("a", "", "certificate-authority-data: aGVsbG8="), "not PEM"},
       {Config("a", "", "certificate-authority: /dev/null"), "is empty"},
       {Config("a", "", "certificate-authority: ."), "Is a directory"},
