@@ -24,7 +24,7 @@ void Work(kube::WorkQueue& queue, Reconciler& reconciler, const std::stop_token&
     if (outcome.wake) queue.AddAfter(*key, *outcome.wake);
     if (!outcome.error.empty() && !stop.stop_requested()) {
       spdlog::warn("{}: {}", *key, outcome.error);
-      queue.Retry(*key);
+      outcome.retry_after.count() > 0 ? queue.AddAfter(*key, outcome.retry_after) : queue.Retry(*key);
     } else if (!outcome.skipped) {
       queue.Forget(*key);
     }

@@ -11,6 +11,7 @@ using std::chrono::milliseconds;
 
 constexpr int kNotFound = 404;
 constexpr int kConflict = 409;
+constexpr std::chrono::seconds kLongestRetryAfter{60};
 
 // The server has looked at the request and will not have it, as opposed to being busy or unreachable.
 bool IsRefusal(const kube::Response& reply) {
@@ -72,6 +73,7 @@ class Reconciler::Pass {
 
   void Fail(const kube::Request& request, const kube::Response& reply) {
     outcome_.error = fmt::format("{} {}: {}", request.method, request.path, reply.error);
+    outcome_.retry_after = std::min(reply.retry_after, kLongestRetryAfter);
   }
 
   bool WriteStatus(const api::JobStatus& status) {

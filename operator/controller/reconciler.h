@@ -20,6 +20,7 @@ struct Outcome {
   std::string error;                              // If set, try again with back-off.
   std::optional<std::chrono::milliseconds> wake;  // Look again after this long at the latest.
   bool skipped = false;                           // Nothing was tried, so any back-off stands.
+  std::chrono::seconds retry_after{0};            // The server's own wish, which replaces the back-off.
 };
 
 class Reconciler {
