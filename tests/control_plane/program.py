@@ -41,11 +41,12 @@ class Program:
     def __exit__(self, *_):
         self.kill()
         self.process.stdin.close()
-        print(*self.log[-100:], sep="\n")
+        for line in self.lines[-100:] + self.log[-100:]:
+            print(line[:500])
         assert not self.logged("Sanitizer") and not self.logged("runtime error:")
 
     def logged(self, text):
-        return [line for line in self.log if text in line]
+        return [line for line in self.log + self.lines if text in line]
 
     def wait_for_line(self, line):
         wait_for(lambda: line in self.lines, lambda: f"{line!r} after {self.lines[-10:]}")

@@ -1,0 +1,354 @@
+"""The operator against a real API server, while it, the server or the network between them fails."""
+
+import collections
+import concurrent.futures
+import contextlib
+import itertools
+import json
+import re
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+from control_plane.operator import Installation, Operator, pods_of
+from control_plane.proxy import Fault, Proxy
+from job_life import JobLife, exited
+
+# Nothing announces that no write is coming, so silence takes time: a poll and a progress interval.
+SILENCE_SECONDS = 2.5
+
+
+class Stage(contextlib.ExitStack):
+    """A namespace with one job's life in it, and operators for it behind a proxy."""
+
+    def __init__(self, installation):
+        super().__init__()
+        self.installation = installation
+        self.api = self.enter_context(contextlib.closing(installation.server.connect()))
+        self.namespace = self.api.new_namespace()
+        self.proxy = self.enter_context(Proxy(installation.server))
+        self.job = self.enter_context(JobLife(self.api, self.namespace))
+        self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
+
+    def start_operator(self, *flags, user=None, proxy=None, probes=False, progress_seconds=1):
+        proxy = proxy or self.proxy
+        config = proxy.kubeconfig(self.folder / f"config-{proxy.port}", user or self.installation.user)
+        flags = (f"--namespace={self.namespace}", f"--progress-interval-seconds={progress_seconds}", *flags)
+        self.operator = self.enter_context(Operator(config, *flags, probes=probes))
+        return self.operator
+
+    def kill_after(self, is_chosen):
+        """Kills the operator between a chosen write and its reply, and then starts another."""
+        numbers, killed = itertools.count(1), threading.Event()
+        self.kills = 0
+
+        def after(call):
+            if call.is_write and is_chosen(next(numbers)):
+                self.operator.kill()
+                self.kills += 1
+                killed.set()
+
+        def restart():
+            if killed.is_set():
+                killed.clear()
+                self.start_operator()
+
+        self.proxy.after, self.job.meanwhile = after, restart
+
+    def assert_silent(self):
+        """Apart from events that were already on their way."""
+        self.job.meanwhile()
+        before = len(self.proxy.writes())
+        end = time.monotonic() + SILENCE_SECONDS
+        self.job.wait(lambda: time.monotonic() > end, "the silence to end")
+        assert self.operator.process.poll() is None
+        assert [call for call in self.proxy.writes()[before:] if not call.path.endswith("/events")] == []
+
+    def assert_nothing_made_twice(self):
+        made = collections.Counter()
+        for call in self.proxy.writes():
+            if call.status == 201:
+                body = json.loads(call.body)
+                # Pods start here faster than a poll, so the attempt before theirs may be announced again.
+                if body.get("reason") != "Started":
+                    made[body["message"] if body["kind"] == "Event" else body["metadata"]["name"]] += 1
+        assert max(made.values()) == 1, made
+
+    def assert_ends_like(self, reference):
+        self.assert_silent()
+        assert self.job.end_state() == reference.end_state
+        self.assert_nothing_made_twice()
+
+
+@pytest.fixture(scope="session")
+def installation(server):
+    return Installation(server)
+
+
+@pytest.fixture
+def stage(installation):
+    with Stage(installation) as running:
+        yield running
+
+
+Reference = collections.namedtuple("Reference", "end_state writes")
+
+
+@pytest.fixture(scope="session")
+def reference(installation):
+    """What a life without faults leaves, and the writes it takes."""
+    with Stage(installation) as stage:
+        stage.start_operator()
+        stage.job.live()
+        return Reference(stage.job.end_state(), stage.proxy.writes())
+
+
+def test_an_undisturbed_life_counts_each_loss_once_and_wastes_no_write(reference):
+    status = reference.end_state["status"]
+    assert (status["phase"], status["attempt"], status["failures"], status["disruptions"]) == (
+        "Succeeded",
+        3,
+        2,
+        1,
+    )
+    assert reference.end_state["rosters"] == {"job-0-1": 3, "job-1-1": 3}
+    assert reference.end_state["services"] == ["job-workers"]
+    assert [call for call in reference.writes if call.status and call.status >= 300] == []
+
+
+def test_killed_after_any_one_write_it_reaches_the_same_end(installation, reference):
+    def live(number):
+        with Stage(installation) as stage:
+            stage.kill_after(lambda each: each == number)
+            stage.start_operator()
+            stage.job.live()
+            stage.assert_ends_like(reference)
+            return stage.kills
+
+    with concurrent.futures.ThreadPoolExecutor(8) as pool:
+        kills = list(pool.map(live, range(1, len(reference.writes) + 1)))
+    # Two changes that are seen together share a status write, so a life may be a few writes shorter.
+    assert sum(kills) >= len(kills) * 3 / 4
+
+
+def test_killed_after_every_write_it_reaches_the_same_end(stage, reference):
+    stage.kill_after(lambda number: True)
+    stage.start_operator()
+    stage.job.live()
+    stage.assert_ends_like(reference)
+    assert stage.kills > 20
+
+
+@pytest.mark.parametrize("fault", [Fault.DROP_REPLY, Fault.CUT_REPLY])
+def test_with_every_reply_to_a_write_lost_it_reaches_the_same_end(stage, reference, fault):
+    stage.proxy.before = lambda call: fault if call.is_write else None
+    stage.start_operator()
+    stage.job.live()
+    stage.assert_ends_like(reference)
+
+
+def test_a_write_of_each_kind_that_never_arrives_is_made_again(stage, reference):
+    dropped = set()
+
+    def drop_first(call):
+        if call.is_write and call.method not in dropped:
+            dropped.add(call.method)
+            return Fault.DROP_REQUEST
+
+    stage.proxy.before = drop_first
+    stage.start_operator()
+    stage.job.live()
+    stage.assert_ends_like(reference)
+    assert dropped == {"POST", "PUT", "PATCH", "DELETE"}
+
+
+@pytest.mark.parametrize("resource", ["pods", "trainingjobs"])
+def test_a_stalled_watch_makes_nothing_happen_twice(stage, resource):
+    stage.start_operator()
+    job = stage.job
+    job.start()
+    flowing = threading.Event()
+    stage.callback(flowing.set)
+
+    def stall_once_it_acts(call):
+        if call.is_write:
+            stage.proxy.relaying = lambda call: (
+                call.is_watch and f"/{resource}?" in call.path and flowing.wait()
+            )
+
+    stage.proxy.before = stall_once_it_acts
+    job.set_state("job-1-0", exited(137, "OOMKilled"), phase="Failed")
+    replacement = job.schedule("job-1-1")["metadata"]["uid"]
+    job.wait(
+        lambda: any(call.status == 409 for call in stage.proxy.writes()), "a plan from the stale picture"
+    )
+    flowing.set()
+    job.run_workers("job-0-0", "job-1-1", attempt=1)
+    assert job.pod_uids()["job-1-1"] == replacement
+    assert (job.status()["failures"], job.status()["disruptions"]) == (1, 0)
+    stage.assert_nothing_made_twice()
+
+
+@pytest.mark.parametrize("watched", [True, False])
+def test_a_job_made_again_under_its_name_adopts_nothing(stage, watched):
+    operator, job = stage.start_operator(), stage.job
+    job.start()
+    old_pods = job.pod_uids()
+    if not watched:
+        operator.kill()
+    stage.api.delete(job.path)
+    uid = job.apply()["metadata"]["uid"]
+    if not watched:
+        stage.start_operator()
+    job.set_state("job-0-0", exited(state="Succeeded", attempt=7), phase="Succeeded")
+    job.wait_for_status(reason="WaitingForOldPods")
+    assert job.pod_uids() == old_pods
+
+    stage.api.delete(pods_of(stage.namespace) + "?gracePeriodSeconds=0")  # As the garbage collector would.
+    job.measure()
+    job.run_workers("job-0-0", "job-1-0", attempt=0)
+    assert {pod["metadata"]["ownerReferences"][0]["uid"] for pod in job.pods().values()} == {uid}
+    assert job.status()["disruptions"] == 0
+
+
+def test_a_late_deletion_spares_a_new_job_of_the_same_name(stage):
+    stage.start_operator()
+    held, released = [], threading.Event()
+    stage.callback(released.set)
+
+    def hold(call):
+        if call.method == "DELETE" and call.path == stage.job.path:
+            held.append(call)
+            released.wait()
+
+    stage.proxy.before = hold
+    stage.job.apply(datasets=[], ttlSecondsAfterFinished=0)
+    stage.job.schedule("job-0-0")
+    stage.job.set_state("job-0-0", exited(state="Succeeded"), phase="Succeeded")
+    stage.job.wait(lambda: held, "the finished job's deletion")
+    stage.api.delete(stage.job.path)
+    uid = stage.job.apply()["metadata"]["uid"]
+    released.set()
+    stage.job.wait(lambda: held[0].status, "the deletion to arrive")
+    assert stage.api.get(stage.job.path)["metadata"]["uid"] == uid
+
+
+def test_a_running_job_costs_no_writes_even_across_a_restart_and_a_410(stage):
+    stage.start_operator()
+    stage.job.start()
+    stage.job.wait_for_polls(2)
+    before = len(stage.proxy.writes())
+    assert stage.operator.terminate() == 0
+    aged = threading.Event()
+
+    def age_watch(call):
+        if call.is_watch and "/trainingjobs?" in call.path and not aged.is_set():
+            aged.set()
+            call.path = re.sub(r"resourceVersion=\d+", "resourceVersion=1", call.path)
+
+    stage.proxy.before = age_watch
+    stage.start_operator()
+    stage.job.wait(
+        lambda: sum("/trainingjobs?limit" in call.path for call in stage.proxy.calls) == 3, "a new list"
+    )
+    stage.api.patch(stage.job.pod_path("job-1-0"), {"metadata": {"labels": {"unrelated": "change"}}})
+    stage.job.wait_for_polls(3)
+    assert stage.proxy.writes()[before:] == []
+
+
+def test_progress_is_written_at_most_once_an_interval(stage):
+    stage.start_operator(progress_seconds=3)
+    stage.job.start()
+    steps = itertools.count(1)
+    stage.job.meanwhile = lambda: stage.job.report(progress={"step": next(steps)})
+    before = len(stage.proxy.writes())
+
+    def updates():
+        return [call for call in stage.proxy.writes()[before:] if call.method == "PUT"]
+
+    stage.job.wait(lambda: len(updates()) >= 2, "two progress writes")
+    assert updates()[1].time - updates()[0].time >= 3
+
+
+def test_only_its_own_pods_and_services_are_sent_to_it(stage):
+    stage.start_operator()
+    stage.job.start()
+    reads = [
+        call.path
+        for call in stage.proxy.calls
+        if not call.is_write and re.search("/(pods|services)", call.path)
+    ]
+    assert reads
+    assert all("labelSelector=tender.dev%2Fjob" in path for path in reads)
+
+
+def test_it_waits_as_long_as_a_429_asks(stage):
+    stage.proxy.before = lambda call: (
+        Fault.THROTTLE if call.is_write and len(stage.proxy.writes()) <= 2 else None
+    )
+    stage.start_operator()
+    stage.job.start()
+    assert stage.proxy.writes()[2].time - stage.proxy.writes()[0].time >= 2
+
+
+def test_it_goes_on_when_its_token_is_replaced(stage):
+    installation, token = stage.installation, stage.folder / "token"
+    token.write_text(installation.user["token"])
+    stage.start_operator(user={"tokenFile": token})
+    stage.job.start()
+
+    def expire(call):
+        if call.headers["Authorization"].endswith(installation.user["token"]):
+            call.headers["Authorization"] = "Bearer expired"
+
+    token.write_text(stage.api.token_for(installation.namespace, installation.name))
+    stage.proxy.before = expire
+    stage.proxy.cut_connections()
+    stage.job.crash_a_rank()
+    assert any(call.status == 401 for call in stage.proxy.calls)
+
+
+def test_training_is_untouched_by_a_frozen_and_then_restarted_server(private_server):
+    with Stage(Installation(private_server)) as stage:
+        job = stage.job
+        first = stage.start_operator(*stage.installation.lease_flags(15), probes=True)
+        job.start()
+        pods, roster = job.pod_uids(), job.roster("job-0-0")
+        with private_server.frozen():
+            job.report(progress={"step": 5})
+            job.wait(lambda: stage.proxy.writes()[-1].status is None, "a write to hang")
+            assert first.answers("/healthz")
+            assert first.terminate() == 0
+
+        second = stage.start_operator(probes=True)
+        job.wait(lambda: second.answers("/readyz"), "it to be ready")
+        private_server.kill_apiserver()
+        assert second.answers("/healthz")
+        private_server.start_apiserver()
+        job.crash_a_rank()
+        assert (job.pod_uids(), job.roster("job-0-0")) == (pods, roster)
+        job.succeed("job-0-0", "job-1-0")
+
+
+def test_a_leader_paused_past_its_lease_wakes_to_write_nothing(stage):
+    job, flags = stage.job, stage.installation.lease_flags(6)
+    old = stage.start_operator(*flags, probes=True)
+    job.start()
+    job.wait_for_polls(2)
+    new = stage.start_operator(*flags, proxy=stage.enter_context(Proxy(stage.installation.server)))
+    job.wait(lambda: new.logged("standing by"), "a standby")
+    with old.paused():
+        # This waits in the old leader's socket, as a reason to write.
+        job.set_state("job-1-0", exited(137, "OOMKilled"), phase="Failed")
+        job.run_workers("job-0-0", "job-1-1", attempt=1)
+        before = len(stage.proxy.writes())
+    job.wait(lambda: old.logged("standing by"), "the old leader to stand by")
+    assert stage.proxy.writes()[before:] == []
+    assert old.answers("/readyz")
+
+    assert new.terminate() == 0
+    job.succeed("job-0-0", "job-1-1")
+    assert job.status()["failures"] == 1
