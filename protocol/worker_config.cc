@@ -28,6 +28,7 @@ void Fields(V& v, WorkerConfig& c) {
   v("worker", c.worker);
   v("workers", c.workers);
   v("processes", c.processes);
+  v("threads", c.threads);
   v("perWorker", c.per_worker);
   v("graceSeconds", c.grace_seconds);
   v("progressPattern", c.progress_pattern);

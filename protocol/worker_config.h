@@ -34,6 +34,7 @@ struct WorkerConfig {
   int worker = 0;
   int workers = 1;
   int processes = 1;        // Ranks in each worker.
+  int threads = 1;          // For each of them, unless the user or the image sets OMP_NUM_THREADS.
   bool per_worker = false;  // Run the command once, and let it start the ranks.
   int grace_seconds = 30;   // The pod's terminationGracePeriodSeconds.
   std::string progress_pattern;

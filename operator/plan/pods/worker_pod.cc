@@ -74,6 +74,11 @@ class WorkerBuilder {
     if (spec_.gpus_per_worker > 0) resources["limits"][draft_.seen.gpu_resource()] = spec_.gpus_per_worker;
     if (const int64_t bytes = ScratchBytes(draft_.status))
       resources["requests"]["ephemeral-storage"] = api::FormatQuantity(bytes);
+    // PyTorch would start a thread for each core of the node, however few are this worker's. Ranks that share
+    // a pod's GPUs get one each, as under torchrun, which leaves the rest to their loaders.
+    const int64_t cores_each = api::ParseMillis(memory.cpu_request).value_or(0) / 1000 / spec_.processes();
+    if (spec_.gpus_per_worker == 0 || spec_.processes() == 1)
+      config_.threads = static_cast<int>(std::max<int64_t>(1, cores_each));
     if (spec_.pod_template.mounts_shm) return;
     config_.shm_dir = "/dev/shm";
     AddVolume("tender-shm", "emptyDir", {{"medium", "Memory"}, {"sizeLimit", memory.shared}});

@@ -41,6 +41,19 @@ TEST(WorkerPod, MergesTheTemplateByKey) {
   EXPECT_FALSE(Has(s.Rendered(kPod, "/spec/containers/0/env"), "secretKeyRef"));
 }
 
+TEST(WorkerPod, StartsNoMoreThreadsThanItHasCores) {
+  const std::string cpus =
+      Template(R"("containers": [{"name": "worker", "resources": {"requests": {"cpu": 8}}}])");
+  for (const auto& [spec, threads] : {std::pair{std::string("{}"), 1},
+                                      {cpus, 8},
+                                      {R"({"gpusPerWorker": 1})", 11},
+                                      {R"({"gpusPerWorker": 8})", 1}}) {
+    Scenario s(spec);
+    s.Settle();
+    EXPECT_EQ(protocol::ParseWorkerConfig(s.Env(kPod, "TENDER_AGENT_CONFIG")).threads, threads) << spec;
+  }
+}
+
 TEST(WorkerPod, LeavesTheUsersSharedMemoryAlone) {
   Scenario s(Template(
       R"("containers": [{"name": "worker", "volumeMounts": [{"name": "mine", "mountPath": "/dev/shm"}]}])"));

@@ -61,9 +61,9 @@ Variables ForLauncher(const protocol::WorkerConfig& config, const StartRanks& st
 
 // As torchrun has them. The user's own values win.
 Variables Tunables(const protocol::WorkerConfig& config) {
-  Variables variables = {{"PYTHONUNBUFFERED", "1"}, {"TORCH_NCCL_ASYNC_ERROR_HANDLING", "1"}};
-  if (config.processes > 1) variables["OMP_NUM_THREADS"] = "1";
-  return variables;
+  return {{"PYTHONUNBUFFERED", "1"},
+          {"TORCH_NCCL_ASYNC_ERROR_HANDLING", "1"},
+          {"OMP_NUM_THREADS", to_string(config.threads)}};
 }
 
 }  // namespace
