@@ -58,7 +58,7 @@ class Run:
             "TENDER_POD_UID": self.pod_uid,
             "TENDER_AGENT_CONFIG": json.dumps(task),
         }
-        command = [rig.agent, *arguments]
+        command = [*rig.wrapper, rig.agent, *arguments]
         if inject:
             # -D leaves the agent as the child, so that signals and the exit code are its own.
             tracer = [
@@ -184,17 +184,22 @@ class Dataset:
 
 
 class Rig(contextlib.AbstractContextManager):
-    """A claim, and a node whose cache is on a new ext4 disk with a folder for the namespace "team"."""
+    """A claim, and a node's cache with a folder for the namespace "team".
+
+    The cache is on a new ext4 disk of `disk_bytes`, or with None on the machine's own.
+    """
 
     def __init__(self, disk_bytes=512 * MIB):
         self.cleanup = contextlib.ExitStack()
         self.numbers = itertools.count()
+        self.wrapper = []  # A command that runs the agent.
         self.folder = Path(self.cleanup.enter_context(tempfile.TemporaryDirectory(prefix="tender-")))
         self.folder.chmod(0o755)
         self.agent = shutil.copy(ROOT / "build/bin/tender-agent", self.folder)  # Where any user can run it.
         self.claim, self.disk = self.folder / "claim", self.folder / "disk"
         self.claim.mkdir()
-        self._mount_disk(disk_bytes)
+        if disk_bytes:
+            self._mount_disk(disk_bytes)
         self.cache = self.disk / "cache"
         (self.cache / "team").mkdir(parents=True)
         self.sweep()

@@ -80,6 +80,7 @@ def test_a_pod_keeps_its_first_dataset_while_it_stages_the_next(rig):
     os.utime(first.entry / "pins/slow", (1, 1))
     rig.dataset("b", {"file": MIB}).stage(environment=pod).failure("NoRoomToStage")
     assert first.is_complete()
+    assert os.listdir(first.entry / "pins") == [], "a pod that has failed needs no pin"
 
 
 def test_files_shared_by_two_versions_count_once(rig):

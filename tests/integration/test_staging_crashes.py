@@ -88,6 +88,14 @@ def test_unsynced_files_are_not_trusted_after_the_node_restarts(rig):
     assert dataset.stage().copied() == 5000
 
 
+def test_a_damaged_marker_is_mended_without_touching_the_files(rig):
+    dataset = rig.dataset("set", {"a": 5000})
+    dataset.stage().result()
+    (dataset.entry / "complete").write_text("{")
+    assert dataset.stage().copied() == 0
+    assert json.loads((dataset.entry / "complete").read_text())["bytes"] == 5000
+
+
 def test_an_entry_that_the_kubelet_created_empty_is_filled(rig):
     dataset = rig.dataset("set", {"a": b"text"}, user=1234)
     for folder in (dataset.entry, dataset.data):

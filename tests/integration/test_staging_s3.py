@@ -23,7 +23,7 @@ def endpoint():
         folder = Path(name)
         s3.write_identities(folder / "identities")
         arguments = s3.server_arguments(folder, folder / "identities", ports, "127.0.0.1")
-        environment = s3.SERVER_ENVIRONMENT | {"PATH": os.environ["PATH"]}
+        environment = {"PATH": os.environ["PATH"]}
         server = subprocess.Popen(["weed", *arguments], env=environment, stderr=log, cwd=folder)
 
         def is_listening():

@@ -6,8 +6,6 @@ from pathlib import Path
 
 KEYS = {"AWS_ACCESS_KEY_ID": "tender-test", "AWS_SECRET_ACCESS_KEY": "a-secret-for-tests"}
 PORT_COUNT = 8
-# A new server pauses for 15 s before it makes its second volume, so the first must do for one bucket's data.
-SERVER_ENVIRONMENT = {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
 
 
 def write_identities(file: Path) -> None:
@@ -19,7 +17,10 @@ def write_identities(file: Path) -> None:
 
 
 def server_arguments(folder: Path, identities: Path, ports: Sequence[int], address: str) -> list[str]:
-    """For `weed`. S3 is served on `address` at the first of PORT_COUNT ports, and all else on loopback."""
+    """For `weed`. S3 is served on `address` at the first of PORT_COUNT ports, and all else on loopback.
+
+    For its first 15 s or so, the server holds back every upload but the first.
+    """
     flags: dict[str, object] = {
         "dir": folder,
         "ip": "127.0.0.1",

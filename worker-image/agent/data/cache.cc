@@ -144,6 +144,12 @@ void RenewPins(const std::string& namespace_dir, const std::string& pod_uid) {
   }
 }
 
+void RemovePins(const std::string& namespace_dir, const std::string& pod_uid) {
+  for (const std::string& name : NamesIn(namespace_dir)) {
+    unlink(PinPath(fs::path(namespace_dir) / name, pod_uid).c_str());
+  }
+}
+
 bool Evict(const std::string& entry_dir) {
   const Fd entry = OpenFolder(entry_dir);
   if (!entry || !TryLock(entry, LOCK_EX) || !IsStillAt(entry, entry_dir) || IsPinned(entry_dir)) return false;

@@ -40,6 +40,7 @@ Fd HoldEntry(const std::string& entry_dir);
 void Pin(const std::string& entry_dir, const std::string& pod_uid);
 // Restarts the life of the pod's pins, for as long as it stages further datasets.
 void RenewPins(const std::string& namespace_dir, const std::string& pod_uid);
+void RemovePins(const std::string& namespace_dir, const std::string& pod_uid);
 
 // False if the entry is in use or gone. If killed, it leaves a valid partial entry.
 bool Evict(const std::string& entry_dir);

@@ -19,6 +19,7 @@ constexpr int64_t kNotAFile = -1;
 struct Folder {
   std::string_view path;
   const Folder* parent = nullptr;
+  bool is_link = false;
   dev_t device = 0;
   ino_t inode = 0;
 };
@@ -60,7 +61,7 @@ class Walk {
     if (!fd || fstat(fd.Get(), &status) != 0) throw claim_.Fault(errno, folder.path);
     folder.device = status.st_dev;
     folder.inode = status.st_ino;
-    RefuseLoop(folder);
+    if (folder.is_link) RefuseLoop(folder);  // Only then: some network disks repeat inode numbers.
 
     alignas(dirent64) char block[32 << 10];
     while (const ssize_t count = getdents64(fd.Get(), block, sizeof(block))) {
@@ -99,7 +100,8 @@ class Walk {
     file.bytes = kNotAFile;
     struct stat status {};
     int result = fstatat(dir, file.path.data(), &status, AT_SYMLINK_NOFOLLOW);
-    if (result == 0 && S_ISLNK(status.st_mode)) {
+    const bool is_link = result == 0 && S_ISLNK(status.st_mode);
+    if (is_link) {
       claim_.CheckLink(file.path);
       result = fstatat(dir, file.path.data(), &status, 0);
     }
@@ -108,7 +110,7 @@ class Walk {
 
     if (S_ISDIR(status.st_mode)) {
       const std::lock_guard lock(mutex_);
-      folders_.push_back({file.path, parent});
+      folders_.push_back({file.path, parent, is_link});
       listing_.folders.push_back(file.path);
       return;
     }

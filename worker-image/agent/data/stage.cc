@@ -111,14 +111,14 @@ class Stager {
   // After a power cut a file may have its size and time but not its content.
   void Resume() {
     const auto earlier = ReadEntryRecord(dir_ + kPartialFile);
-    if (earlier && earlier->boot_id == BootId()) {
-      record_ = *earlier;
-    } else {
+    const bool same_boot = earlier && earlier->boot_id == BootId();
+    record_ = same_boot ? *earlier : EntryRecord{.created_ns = NowNanoseconds(), .boot_id = BootId()};
+    // A marker that cannot be read still shows that the files were synced, and a job may be reading them.
+    if (!same_boot && !fs::exists(dir_ + kCompleteFile)) {
       fs::remove_all(dir_ + kPiecesDir);
       // The folder itself may be root's: the kubelet creates one that a pod wants to mount.
       for (const std::string& name : NamesIn(dir_ + kDataDir))
         fs::remove_all(fs::path(dir_ + kDataDir) / name);
-      record_ = {.created_ns = NowNanoseconds(), .boot_id = BootId()};
     }
     record_.promised_bytes = 0;
     WriteRecord(dir_ + kPartialFile, record_);
@@ -198,8 +198,13 @@ void Stage(const protocol::DatasetTask& task, const std::string& pod_uid, Stagin
   }
   RenewPins(task.cache_dir, pod_uid);
   const std::jthread renewer = Every(60s, [&] { RenewPins(task.cache_dir, pod_uid); });
-  AwaitWritableCache(task);
-  Stager(task, counters).Run(pod_uid);
+  try {
+    AwaitWritableCache(task);
+    Stager(task, counters).Run(pod_uid);
+  } catch (...) {
+    RemovePins(task.cache_dir, pod_uid);  // Its worker will never start.
+    throw;
+  }
 }
 
 }  // namespace tender::agent
