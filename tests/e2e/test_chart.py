@@ -1,0 +1,71 @@
+"""What the Helm chart installs, and what upgrading or removing it does to a running job."""
+
+import json
+
+import pytest
+
+from testbed.cluster import SYSTEM_NAMESPACE
+from testbed.manifests import core_object
+from testbed.waiting import wait_until
+
+OPERATOR = f"system:serviceaccount:{SYSTEM_NAMESPACE}:tender-operator"
+
+
+def allowed(cluster, user, verb, resource, namespace, group=""):
+    attributes = {"verb": verb, "resource": resource, "namespace": namespace, "group": group}
+    review = {"spec": {"user": user, "resourceAttributes": attributes}}
+    path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+    return json.loads(cluster.api.request("POST", path, review))["status"]["allowed"]
+
+
+def test_the_operator_is_not_root_and_cannot_read_secrets(cluster, ns):
+    [pod] = cluster.operator_pods()
+    [process] = [each for each in pod.processes() if each.command[0].endswith("tender-operator")]
+    assert process.root.parent.stat().st_uid == 65532
+    assert pod["spec.serviceAccountName"] == "tender-operator"
+    assert allowed(cluster, OPERATOR, "create", "pods", ns.name)
+    for verb in ("get", "list", "watch"):
+        assert not allowed(cluster, OPERATOR, verb, "secrets", ns.name)
+
+
+def test_the_operators_pod_meets_pod_security_restricted(cluster, ns):
+    ns.enforce_pod_security("restricted")
+    [pod] = cluster.operator_pods()
+    spec = {key: pod["spec"][key] for key in ("containers", "volumes", "securityContext")}
+    copy = ns.create(core_object("Pod", "copy", spec=spec | {"schedulingGates": [{"name": "never"}]}))
+    assert copy["status"]["phase"] == "Pending"
+
+
+def test_the_built_in_roles_cover_training_jobs(cluster, ns):
+    for role in ("view", "edit"):
+        ns.kubectl("create", "rolebinding", role, f"--clusterrole={role}", f"--user=can-{role}")
+
+    def may(user, verb):
+        return allowed(cluster, user, verb, "trainingjobs", ns.name, "tender.dev")
+
+    wait_until(
+        lambda: may("can-view", "list") and may("can-edit", "list") and may("can-edit", "create"), "the roles"
+    )
+    assert not may("can-view", "create")
+
+
+@pytest.mark.exclusive
+def test_upgrade_and_uninstall_restart_no_worker_and_delete_nothing(cluster, ns):
+    saves = ns.claim("saves")
+    script = "echo saved >$TENDER_CHECKPOINT_DIR/model; until [ -e $TENDER_CHECKPOINT_DIR/end ]; do sleep 0.2; done"
+    job = ns.shell_job(script, workers=2, checkpoint={"claimName": "saves"})
+    job.wait_for(phase="Running")
+    ranks = [job.rank(0).pid, job.rank(1).pid]
+    try:
+        cluster.deploy({"images.pullPolicy": "Never", "namespaces[0]": ns.name, "operator.replicas": 2})
+        assert not allowed(cluster, OPERATOR, "create", "pods", "default")
+        job.patch(restart={"limit": 7})
+        job.wait_for(observedGeneration=2)
+        cluster.helm("uninstall", "tender", "--wait")
+        assert [job.rank(0).pid, job.rank(1).pid] == ranks
+        (saves.folder / "job/end").touch()
+        job.worker(0).wait_phase("Succeeded")
+    finally:
+        cluster.deploy()
+    assert job.wait_for(phase="Succeeded")["attempt"] == 0
+    assert (saves.folder / "job/model").read_text() == "saved\n"
