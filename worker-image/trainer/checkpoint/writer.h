@@ -12,11 +12,11 @@ namespace tender::trainer::checkpoint {
 // One thread may call. The destructor waits for a write that is under way.
 class Writer {
  public:
-  // `written` gets the path of each finished checkpoint, on the writing thread.
-  Writer(Folder folder, int keep, std::function<void(const std::string&)> written);
+  Writer(Folder folder, int keep) : folder_(std::move(folder)), keep_(keep) {}
 
-  // `payload` must stay as it is until Wait() returns or Busy() is false.
-  void Start(Header header, Bytes payload);
+  // `payload` must stay as it is until Wait() returns or Busy() is false. `written` gets the finished file's
+  // path, on the writing thread.
+  void Start(Header header, Bytes payload, std::function<void(const std::string&)> written);
   // Both throw what the last write threw: Fatal(kNonFiniteLoss) if it was given weights that are not finite.
   bool Busy();
   void Wait();
@@ -26,7 +26,6 @@ class Writer {
  private:
   Folder folder_;
   int keep_;
-  std::function<void(const std::string&)> written_;
   std::future<void> pending_;
 };
 

@@ -15,10 +15,28 @@ namespace {
 constexpr int64_t kMillion = 1'000'000;
 constexpr int64_t kLargest = std::numeric_limits<int64_t>::max();
 
+void ParseTransformer(Section& section, ModelConfig& model) {
+  model.layers = section.Integer("layers", model.layers, 1, 1000);
+  model.width = section.Integer("width", model.width, 1, 65536);
+  model.heads = section.Integer("heads", model.heads, 1, 1024);
+  model.dropout = section.Number("dropout", model.dropout, 0, 1);
+  if (model.width % model.heads != 0) {
+    section.Refuse("heads",
+                   std::to_string(model.heads) + " must divide the width, " + std::to_string(model.width));
+  }
+}
+
 ModelConfig ParseModel(Section section) {
   ModelConfig model;
-  model.name = section.Choice("name", {"mlp"});
-  model.hidden = section.Integers("hidden", model.hidden, 1, kMillion);
+  if (section.Has("file")) {
+    if (section.Has("name")) section.Refuse("file", "cannot stand beside name: give one of the two");
+    model.name = "TorchScript";
+    model.file = section.Text("file", "");
+  } else {
+    model.name = section.Choice("name", {"mlp", "resnet18", "resnet50", "transformer"});
+  }
+  if (model.name == "mlp") model.hidden = section.Integers("hidden", model.hidden, 1, kMillion);
+  if (model.name == "transformer") ParseTransformer(section, model);
   section.RefuseUnknownKeys();
   return model;
 }
@@ -60,6 +78,7 @@ Config ParseConfig(const std::string& text) {
   config.optimizer = ParseOptimizer(section.Child("optimizer"));
   config.precision = ParsePrecision(section);
   config.seed = section.Integer("seed", config.seed, 0, kLargest);
+  config.deterministic = section.Flag("deterministic", config.deterministic);
   section.RefuseUnknownKeys();
   return config;
 }

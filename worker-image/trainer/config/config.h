@@ -10,8 +10,14 @@
 namespace tender::trainer {
 
 struct ModelConfig {
-  std::string name = "mlp";
+  std::string name = "mlp";  // "TorchScript" with a file.
+  std::string file;
   std::vector<int64_t> hidden = {512, 256};  // The mlp's layers.
+  // The transformer's.
+  int64_t layers = 4;
+  int64_t width = 128;
+  int64_t heads = 4;
+  double dropout = 0.1;
 };
 
 struct OptimizerConfig {
@@ -36,6 +42,7 @@ struct Config {
   OptimizerConfig optimizer;
   Precision precision = Precision::kFp32;
   int64_t seed = 0;
+  bool deterministic = false;
 };
 
 // Both throw Fatal(kInvalidConfig).

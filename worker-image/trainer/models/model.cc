@@ -4,15 +4,19 @@
 #include <ATen/ops/linear.h>
 
 #include <cmath>
+#include <set>
 
+#include "trainer/models/catalogue.h"
 #include "trainer/models/mlp.h"
 
 namespace tender::trainer {
 
 std::vector<at::Tensor> Model::Parameters() const {
   std::vector<at::Tensor> parameters;
+  std::set<const void*> seen;
   for (const auto& [name, tensor] : state_) {
-    if (tensor.requires_grad()) parameters.push_back(tensor);
+    if (tensor.requires_grad() && seen.insert(tensor.unsafeGetTensorImpl()).second)
+      parameters.push_back(tensor);
   }
   return parameters;
 }
@@ -46,7 +50,10 @@ at::Tensor Model::Linear::operator()(const at::Tensor& inputs) const {
 
 std::unique_ptr<Model> MakeModel(const ModelConfig& config, const data::SampleLayout& layout,
                                  at::Device device) {
-  return std::make_unique<Mlp>(config, layout, device);
+  if (config.name == "mlp") return std::make_unique<Mlp>(config, layout, device);
+  if (config.name == "transformer") return MakeTransformer(config, layout, device);
+  if (config.name.starts_with("resnet")) return MakeResNet(config, layout, device);
+  return LoadScript(config, layout, device);
 }
 
 }  // namespace tender::trainer

@@ -28,7 +28,10 @@ class Model {
 
   // Parameters and buffers, named and ordered as in the PyTorch model's state dict. All are dense.
   const std::vector<NamedTensor>& state() const { return state_; }
-  // Those that are trained, and the others.
+  // Whether a training step's result can depend on the buffers. Batch norm only writes to its own.
+  virtual bool ReadsBuffersInTraining() const { return false; }
+
+  // Those that are trained, each once however many names it has; and the others.
   std::vector<at::Tensor> Parameters() const;
   std::vector<at::Tensor> Buffers() const;
 

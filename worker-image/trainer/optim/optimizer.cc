@@ -33,7 +33,8 @@ void Clip(const std::vector<at::Tensor>& gradients, double max_norm) {
 Optimizer::Optimizer(const OptimizerConfig& config, const Model& model, bool scale_loss)
     : config_(config), parameters_(model.Parameters()) {
   for (const auto& [name, tensor] : model.state()) {
-    if (tensor.requires_grad()) names_.push_back(name);
+    if (names_.size() < parameters_.size() && tensor.is_same(parameters_[names_.size()]))
+      names_.push_back(name);
   }
   const at::Tensor zero = parameters_.front().new_zeros({});
   if (config.kind == OptimizerConfig::Kind::kAdamW) {

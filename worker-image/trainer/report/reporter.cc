@@ -75,9 +75,12 @@ void Reporter::Resumed(const std::string& path, int64_t step) {
   Say("resumed from " + path + " at step " + std::to_string(step));
 }
 
-void Reporter::Saved(const std::string& path) {
+void Reporter::Saved(const std::string& path, double pause_seconds) {
   progress_.Send({.checkpoint = path});
-  Say("saved " + path);
+  std::ostringstream line;
+  line << "saved " << path << ", pausing for " << std::fixed << std::setprecision(1) << 1e3 * pause_seconds
+       << " ms";
+  Say(line.str());
 }
 
 }  // namespace tender::trainer

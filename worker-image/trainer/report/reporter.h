@@ -40,7 +40,7 @@ class Reporter {
 
   void Skipped(const std::string& fault);
   void Resumed(const std::string& path, int64_t step);
-  void Saved(const std::string& path);
+  void Saved(const std::string& path, double pause_seconds);
 
  private:
   using Clock = std::chrono::steady_clock;

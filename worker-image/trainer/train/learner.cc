@@ -63,6 +63,7 @@ class TorchLearner : public Learner {
     // Dropout draws from a seed of its own in each step, so the step's number is all the random state there
     // is.
     Seed(device_->id(), data::Mix(data::Mix(~config_.seed, steps_done), group_.rank()));
+    if (model_->ReadsBuffersInTraining()) replicas_.BroadcastBuffers();
     data::Batch total;
     for (int64_t i = 0; i < batches; ++i) {
       const data::Batch batch = loader.Next();
@@ -190,7 +191,12 @@ class TorchLearner : public Learner {
 
 }  // namespace
 
-std::shared_ptr<Device> OpenDevice(DeviceChoice choice, int local_rank) {
+std::shared_ptr<Device> OpenDevice(DeviceChoice choice, int local_rank, bool deterministic) {
+  if (deterministic) {
+    at::globalContext().setDeterministicAlgorithms(true, /*warn_only=*/false);
+    at::globalContext().setDeterministicFillUninitializedMemory(false);
+    setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8", /*replace=*/0);  // cuBLAS repeats itself only with this.
+  }
   const bool gpu = choice == DeviceChoice::kCuda || (choice == DeviceChoice::kAuto && HasGpu());
   return gpu ? OpenGpu(local_rank) : OpenCpu();
 }

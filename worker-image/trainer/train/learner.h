@@ -57,8 +57,8 @@ class Learner {
 
 class Device;
 
-// Throws Fatal(kNoGpu).
-std::shared_ptr<Device> OpenDevice(DeviceChoice choice, int local_rank);
+// Call before any thread starts. Throws Fatal(kNoGpu).
+std::shared_ptr<Device> OpenDevice(DeviceChoice choice, int local_rank, bool deterministic);
 
 // Starts from `resume` if that is set, which need not outlive the call. `group` must outlive the result.
 std::unique_ptr<Learner> MakeLearner(const Config& config, const data::SampleLayout& layout,

@@ -101,7 +101,7 @@ bool Loop::Meet() {
   RefuseNonFinite(non_finite > 0);
   last_meeting_ = now;
   next_meeting_step_ = step_ + StepsToNextMeeting(seconds_per_step);
-  if (stop > 0 || Seconds(now.time - last_report_.time) >= kReportSeconds) Report(now);
+  if (Seconds(now.time - last_report_.time) >= kReportSeconds) Report(now);
   if (save > 0) Save();
   return stop == 0;
 }
@@ -179,13 +179,16 @@ void Loop::RefuseNonFinite(bool seen) const {
 void Loop::Save() {
   if (parts_.policy.dir.empty() || step_ == saved_step_) return;
   std::array non_finite = {Vote(!std::isfinite(parts_.learner.ExactLoss().sum))};
+  const auto began = Clock::now();  // Until here a GPU was still at work on the step.
   parts_.group.Max(non_finite);
   RefuseNonFinite(non_finite[0] > 0);
   if (parts_.writer != nullptr) {
     parts_.writer->Wait();
     checkpoint::Header header{.step = step_, .seed = parts_.config.seed, .data_position = Encode(position_)};
     const checkpoint::Bytes payload = parts_.learner.Snapshot(header);
-    parts_.writer->Start(std::move(header), payload);
+    parts_.writer->Start(std::move(header), payload,
+                         [&reporter = parts_.reporter, pause = Seconds(Clock::now() - began)](
+                             const std::string& path) { reporter.Saved(path, pause); });
   }
   saved_step_ = step_;
   saved_at_ = Clock::now();
@@ -193,6 +196,7 @@ void Loop::Save() {
 }
 
 void Loop::Finish(bool complete) {
+  Report(Read(parts_.learner.ExactLoss()));
   Save();
   if (parts_.writer != nullptr) {
     parts_.writer->Wait();

@@ -59,7 +59,8 @@ bool Train(const Arguments& arguments, const ProgressFile& progress, std::unique
   const Config config = ReadConfig(arguments.config_file);
   const Launch launch = ReadLaunch(std::getenv);
   AvoidDns(launch.master_address);
-  const std::shared_ptr<Device> device = OpenDevice(arguments.device, launch.local_rank);
+  const std::shared_ptr<Device> device =
+      OpenDevice(arguments.device, launch.local_rank, config.deterministic);
   const CheckpointPolicy& policy = arguments.checkpoints;
   Reporter reporter(progress, launch.rank);
 
@@ -67,8 +68,7 @@ bool Train(const Arguments& arguments, const ProgressFile& progress, std::unique
   Start start;
   std::unique_ptr<checkpoint::Writer> writer;
   if (launch.rank == 0 && !policy.dir.empty()) {
-    writer = std::make_unique<checkpoint::Writer>(checkpoint::Folder(policy.dir), policy.keep,
-                                                  [&](const std::string& path) { reporter.Saved(path); });
+    writer = std::make_unique<checkpoint::Writer>(checkpoint::Folder(policy.dir), policy.keep);
   }
 
   // The data opens while the ranks find each other.

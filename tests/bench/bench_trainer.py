@@ -1,0 +1,151 @@
+"""tender-train beside Python DDP on Fashion-MNIST, with the same LibTorch build and cores.
+
+Contenders take turns in each round, and a ratio is the median of the rounds' ratios. A run's speed is that of its
+median epoch, less the first, which warms up. Both sides are timed by when their epochs end.
+"""
+
+import argparse
+import gzip
+import re
+import shutil
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from trainer_harness import GPUS, Run, in_torch, write_idx
+
+FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
+RANKS = GPUS or 2
+# Model: batch size, steps an epoch, epochs, and the targets against stock and tuned Python.
+WORK = {"mlp": (128, 50, 7, 3.3, 1.15), "resnet18": (64, 200 if GPUS else 4, 4, 1.4, 1.05)}
+
+
+def write_fashion_mnist(root, count):
+    """`count` of its samples, where torchvision looks. Returns a folder with only the training files."""
+    images, labels = (
+        np.frombuffer(
+            gzip.decompress((FASHION_MNIST / f"train-{name}-ubyte.gz").read_bytes()), np.uint8, offset=skip
+        )
+        for name, skip in (("images-idx3", 16), ("labels-idx1", 8))
+    )
+    arrays = np.resize(images, (count, 28, 28)), np.resize(labels, count)
+    for split in ("train", "t10k"):
+        write_idx(root / "FashionMNIST/raw", *arrays, split)
+    return write_idx(root / "idx", *arrays)
+
+
+def epoch_seconds(ends):
+    return statistics.median(np.diff(ends))
+
+
+def trainer_epoch_ends(folder, config, data, *flags):
+    """Read from outside: a relay stamps each line of rank 0 as it arrives."""
+    stamp = 'set -o pipefail; "$@" | while IFS= read -r line; do echo "$EPOCHREALTIME $line"; done'
+    config = config | {"deterministic": False}
+    run = Run(folder, config, data, *flags, ranks=RANKS, prefix=["bash", "-c", stamp, "-"]).succeed()
+    return [float(time) for time in re.findall(r"^(\S+) epoch \S+ done", run.output(), re.MULTILINE)]
+
+
+def in_turns(contenders, rounds):
+    """Each contender's result in each round. The order turns around, so that a drift favours none."""
+    results = {name: [] for name in contenders}
+    for number in range(rounds):
+        for name in list(contenders)[:: -1 if number % 2 else 1]:
+            results[name].append(contenders[name]())
+    return {name: np.array(values) for name, values in results.items()}
+
+
+def training(folder, model, rounds):
+    batch_size, steps, epochs, *targets = WORK[model]
+    count = batch_size * RANKS * steps
+    data = write_fashion_mnist(folder, count)
+    config = {"model": {"name": model}, "batchSize": batch_size, "epochs": epochs}
+
+    def ours():
+        return count / epoch_seconds(trainer_epoch_ends(Path(tempfile.mkdtemp(dir=folder)), config, data))
+
+    def python(kind):
+        ends = in_torch(f"trainer_peers.{kind}", model, folder, batch_size, epochs, ranks=RANKS)
+        return count / epoch_seconds(ends)
+
+    speeds = in_turns(
+        {"stock": lambda: python("stock"), "ours": ours, "tuned": lambda: python("tuned")}, rounds
+    )
+    for peer, target in zip(("stock", "tuned"), targets, strict=True):
+        yield f"{model} samples/s, against {peer} Python", speeds["ours"], speeds[peer], target
+
+
+def checkpoint(folder, rounds):
+    data = write_fashion_mnist(folder, 64 * 3)
+    config = {"model": {"name": "resnet18"}, "batchSize": 64}
+
+    def ours():
+        run = Run(folder, config, data).succeed()
+        shutil.rmtree(run.checkpoints)
+        return float(re.search(r"pausing for (\S+) ms", run.output())[1])
+
+    def python():
+        return 1e3 * np.array(in_torch("trainer_peers.checkpoint_pauses", folder / "python.pt", 3))
+
+    pauses = in_turns({"ours": ours, "python": python}, rounds)
+    yield "checkpoint pause in ms, against torch.save", pauses["ours"], pauses["python"][:, 0], -0.2
+    yield "checkpoint pause in ms, against a copy in Python", pauses["ours"], pauses["python"][:, 1], None
+
+
+def resumed(folder, rounds):
+    batch_size, steps, epochs, *_ = WORK["mlp"]
+    count = batch_size * RANKS * steps
+    data = write_fashion_mnist(folder, count)
+    config = {"model": {"name": "mlp"}, "batchSize": batch_size}
+
+    def speed(epochs_before):
+        attempt = Path(tempfile.mkdtemp(dir=folder))
+        if epochs_before:
+            trainer_epoch_ends(attempt, config | {"epochs": epochs_before}, data)
+        return count / epoch_seconds(
+            trainer_epoch_ends(attempt, config | {"epochs": epochs}, data)[-epochs + 1 :]
+        )
+
+    speeds = in_turns({"fresh": lambda: speed(0), "resumed": lambda: speed(1)}, rounds)
+    yield "mlp samples/s after a resume, against a fresh run", speeds["resumed"], speeds["fresh"], 0.97
+
+
+def show(label, ours, peer, target):
+    """A negative target is an upper bound. Returns whether it is met. Targets are for CPUs."""
+    ratios = ours / peer
+    ratio = np.median(ratios)
+    verdict, met = "", True
+    if target is not None and not GPUS:
+        met = ratio >= target if target > 0 else ratio <= -target
+        verdict = f"{'at least' if target > 0 else 'at most'} {abs(target)}: {'met' if met else 'MISSED'}"
+    spread = f"{ratios.min():.2f} to {ratios.max():.2f}"
+    print(f"{label:52} {np.median(ours):9.1f} {np.median(peer):9.1f} {ratio:6.2f}  {spread:14} {verdict}")
+    return met
+
+
+def main():
+    parts = {
+        "mlp": lambda folder, rounds: training(folder, "mlp", rounds),
+        "resnet18": lambda folder, rounds: training(folder, "resnet18", rounds),
+        "checkpoint": checkpoint,
+        "resume": resumed,
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--rounds", type=int, default=5)
+    arguments = parser.parse_args()
+    print(
+        f"{f'{RANKS} ranks on ' + ('GPUs' if GPUS else 'CPUs'):52} {'Tender':>9} {'peer':>9} {'ratio':>6}  {'rounds':14} target"
+    )
+    met = []
+    for name in arguments.only:
+        with tempfile.TemporaryDirectory() as folder:
+            met += [show(*row) for row in parts[name](Path(folder), arguments.rounds)]
+    return 0 if all(met) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

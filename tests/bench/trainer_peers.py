@@ -1,0 +1,125 @@
+"""The Python that bench_trainer.py measures tender-train against. Call through trainer_harness.in_torch."""
+
+import ctypes
+import os
+import statistics
+import time
+
+import torch
+import torch.distributed as dist
+import torchvision
+from torch import nn
+from torch.utils.data import DataLoader, DistributedSampler
+
+from trainer_harness import DEVICE
+
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
+
+
+class Grey(nn.Module):
+    def __init__(self, memory_format):
+        super().__init__()
+        self.memory_format = memory_format
+
+    def forward(self, x):
+        return x.expand(-1, 3, -1, -1).contiguous(memory_format=self.memory_format)
+
+
+def make_model(name, memory_format=torch.contiguous_format):
+    if name == "mlp":
+        layers = [nn.Linear(784, 512), nn.ReLU(True), nn.Linear(512, 256), nn.ReLU(True), nn.Linear(256, 10)]
+        return nn.Sequential(nn.Flatten(), *layers).to(DEVICE)
+    resnet = torchvision.models.resnet18(num_classes=10)
+    return nn.Sequential(Grey(memory_format), resnet).to(DEVICE, memory_format=memory_format)
+
+
+def join():
+    if DEVICE == "cuda":
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    dist.init_process_group("nccl" if DEVICE == "cuda" else "gloo")
+
+
+def now():
+    if DEVICE == "cuda":
+        torch.cuda.synchronize()
+    return time.monotonic()
+
+
+def train(model, optimizer, batches_of, epochs):
+    """Returns when each epoch ended."""
+    ends = []
+    for epoch in range(epochs):
+        for inputs, targets in batches_of(epoch):
+            optimizer.zero_grad()
+            nn.functional.cross_entropy(model(inputs), targets).backward()
+            optimizer.step()
+        ends.append(now())
+    dist.destroy_process_group()
+    return ends
+
+
+def stock(name, root, batch_size, epochs):
+    """As PyTorch's tutorials have it."""
+    join()
+    dataset = torchvision.datasets.FashionMNIST(root, transform=torchvision.transforms.ToTensor())
+    sampler = DistributedSampler(dataset)
+    # On CPUs the ranks have every core, and loader processes only add work.
+    helpers = {
+        "num_workers": 4,
+        "pin_memory": True,
+        "persistent_workers": True,
+        "multiprocessing_context": "fork",
+    }
+    loader = DataLoader(dataset, batch_size, sampler=sampler, **(helpers if DEVICE == "cuda" else {}))
+    model = nn.parallel.DistributedDataParallel(make_model(name))
+
+    def batches_of(epoch):
+        sampler.set_epoch(epoch)
+        return ((inputs.to(DEVICE), targets.to(DEVICE)) for inputs, targets in loader)
+
+    return train(model, torch.optim.AdamW(model.parameters()), batches_of, epochs)
+
+
+def tuned(name, root, batch_size, epochs):
+    """With each of the trainer's tricks that Python can use, and all data converted and on the device."""
+    join()
+    libc = ctypes.CDLL(None)
+    libc.mallopt(M_MMAP_MAX, 0)
+    libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
+    torch.backends.cudnn.benchmark = True
+    dataset = torchvision.datasets.FashionMNIST(root)
+    inputs, targets = (dataset.data[:, None] / 255).to(DEVICE), dataset.targets.to(DEVICE)
+    model = nn.parallel.DistributedDataParallel(
+        make_model(name, torch.channels_last), gradient_as_bucket_view=True, broadcast_buffers=False
+    )
+
+    def batches_of(epoch):
+        order = torch.randperm(len(inputs), generator=torch.Generator().manual_seed(epoch))
+        rows = order[dist.get_rank() :: dist.get_world_size()].to(DEVICE).split(batch_size)
+        return ((inputs.index_select(0, batch), targets.index_select(0, batch)) for batch in rows)
+
+    return train(model, torch.optim.AdamW(model.parameters(), fused=True), batches_of, epochs)
+
+
+def checkpoint_pauses(path, times):
+    """The median seconds of torch.save, and of copying into ready buffers, for ResNet-18 with AdamW."""
+    model = make_model("resnet18", torch.channels_last)
+    optimizer = torch.optim.AdamW(model.parameters(), fused=True)
+    model(torch.rand(2, 1, 28, 28, device=DEVICE)).sum().backward()
+    optimizer.step()
+    tensors = [
+        *model.state_dict().values(),
+        *(t for state in optimizer.state.values() for t in state.values()),
+    ]
+    buffers = [torch.zeros_like(tensor, device="cpu", pin_memory=DEVICE == "cuda") for tensor in tensors]
+    saves, copies = [], []
+    for _ in range(times):
+        start = now()
+        torch.save({"model": model.state_dict(), "optimizer": optimizer.state_dict()}, path)
+        saved = now()
+        for buffer, tensor in zip(buffers, tensors, strict=True):
+            buffer.copy_(tensor)
+        copies.append(now() - saved)
+        saves.append(saved - start)
+        path.unlink()
+    return statistics.median(saves), statistics.median(copies)

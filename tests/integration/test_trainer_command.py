@@ -1,0 +1,134 @@
+"""What a person or a launcher sees of tender-train: its output, its reports and its refusals."""
+
+import json
+import os
+import pty
+import re
+import subprocess
+import sys
+
+import pytest
+
+from control_plane.waiting import free_port
+from trainer_harness import BINARY, Run, in_torch, learnable_images, write_idx
+
+SMALL = {"model": {"name": "mlp", "hidden": [16]}, "batchSize": 10, "epochs": 3}
+LEARNS = SMALL | {"optimizer": {"learningRate": 0.02}}
+
+
+@pytest.fixture
+def data(tmp_path):
+    write_idx(tmp_path / "data", *learnable_images(40, seed=1), "t10k")
+    return write_idx(tmp_path / "data", *learnable_images(200))
+
+
+def command(tmp_path, data):
+    (tmp_path / "config.yaml").write_text("model:\n  name: mlp\n  hidden: [16]\nbatchSize: 10\n")
+    return [BINARY, "--config", tmp_path / "config.yaml", "--data", data, "--device", "cpu"]
+
+
+def test_it_prints_its_version():
+    version = (BINARY.parents[2] / "VERSION").read_text().strip()
+    assert subprocess.check_output([BINARY, "--version"], text=True) == f"tender-train {version}\n"
+
+
+def test_every_rank_reports_its_first_and_last_step_and_only_rank_0_speaks(tmp_path, data):
+    run = Run(tmp_path, LEARNS, data, ranks=2).succeed()
+    for rank in range(2):
+        steps, samples, losses = (run.progress(key, rank) for key in ("step", "samples", "loss"))
+        assert (steps[0], steps[-1], samples[0], samples[-1]) == (1, 30, 10, 300)
+        assert set(run.progress("totalSteps", rank)) == {30}
+        assert losses[-1] < losses[0]
+        seconds = run.progress("seconds", rank)[-1]
+        assert all(seconds[phase] > 0 for phase in ("data", "forward", "backward", "sync", "optimizer"))
+    assert len(re.findall(r"^epoch \d/3 done .* accuracy ", run.output(), re.MULTILINE)) == 3
+    assert run.output().endswith("test accuracy: 100.00%\n")
+    assert "\r" not in run.output()
+    assert "epoch" not in run.output(1)
+
+
+def test_progress_goes_down_a_fifo_and_a_reader_that_leaves_stops_nothing(tmp_path, data):
+    os.mkfifo(fifo := tmp_path / "fifo")
+    run = Run(tmp_path, SMALL | {"epochs": 50}, data, env=lambda rank: {"TENDER_PROGRESS": str(fifo)})
+    with run, open(os.open(fifo, os.O_RDWR)) as reader:
+        assert json.loads(reader.readline())["step"] == 1
+        reader.close()
+        run.succeed()
+
+
+def test_a_terminal_gets_a_bar(tmp_path, data):
+    screen, terminal = pty.openpty()
+    subprocess.run(command(tmp_path, data), stdout=terminal, env=os.environ | {"TERM": "xterm"}, check=True)
+    os.write(terminal, b"END")
+    shown = b""
+    while not shown.endswith(b"END"):
+        shown += os.read(screen, 4096)
+    os.close(screen), os.close(terminal)
+    assert re.search(rb"\r\x1b\[K\[#+\] epoch 1/1  step 20/20[^\n]*\r\x1b\[Kepoch 1/1 done", shown)
+
+
+def test_it_runs_under_torchrun(tmp_path, data):
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--no-python", "--nproc-per-node", "2"]
+    torchrun += ["--master-addr", "127.0.0.1", "--master-port", str(free_port())]
+    output = subprocess.check_output(torchrun + command(tmp_path, data), text=True, timeout=240)
+    assert "on 2 x CPU" in output
+    assert "epoch 1/1 done" in output
+
+
+def test_the_master_may_be_named(tmp_path, data):
+    variables = {"MASTER_ADDR": "localhost", "GLOO_SOCKET_IFNAME": "lo"}
+    assert "on 2 x" in Run(tmp_path, SMALL, data, ranks=2, env=lambda rank: variables).succeed().output()
+
+
+def test_tensorboard_reads_one_history_across_a_resume(tmp_path, data):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    first = Run(tmp_path, LEARNS, data, "--checkpoint-every-steps", 25).succeed()
+    first.checkpoint(60).unlink()
+    first.checkpoint(50).unlink()
+    second = Run(tmp_path, LEARNS, data).succeed()
+
+    events = EventAccumulator(str(second.checkpoints / "tensorboard")).Reload()
+    printed = [float(loss) for loss in re.findall(r"test loss (\S+)", first.output())]
+    assert [event.step for event in events.Scalars("test/accuracy")] == [20, 40, 60]
+    assert [event.value for event in events.Scalars("test/loss")] == pytest.approx(printed, rel=1e-3)
+    assert events.Scalars("train/loss")[-1].value == pytest.approx(second.progress("loss")[-1])
+    assert events.Scalars("train/learning_rate")[-1].value == pytest.approx(0.02)
+
+
+def test_asking_for_a_gpu_never_falls_back_to_the_cpu(tmp_path, data):
+    run = Run(tmp_path, SMALL, data, "--device", "cuda", env=lambda rank: {"CUDA_VISIBLE_DEVICES": ""})
+    assert "a GPU was asked for" in run.fatal("NoGPU")
+    assert not run.progress("step")
+
+
+def test_bad_settings_are_fatal_and_named(tmp_path, data):
+    assert "trainer.optimizer.lr" in Run(tmp_path, {"optimizer": {"lr": 1}}, data).fatal("InvalidConfig")
+    assert "--checkpoint-keep" in Run(tmp_path, SMALL, data, "--checkpoint-keep", 0).fatal("InvalidConfig")
+    assert "needs windows" in Run(tmp_path, {"model": {"name": "transformer"}}, data).fatal("InvalidModel")
+    assert "nowhere" in Run(tmp_path, SMALL, tmp_path / "nowhere").fatal("InvalidData")
+
+
+def test_a_checkpoint_folder_that_cannot_be_made_fails_before_training(tmp_path, data):
+    (tmp_path / "checkpoints").write_text("a file")
+    run = Run(tmp_path, SMALL, data)
+    assert str(run.checkpoints) in run.fatal("CheckpointNotWritable")
+    assert not run.progress("step")
+
+
+@pytest.mark.parametrize(
+    ("kind", "said"),
+    [
+        ("state dict", "saved by torch.jit.save"),
+        ("traced in training", "use torch.jit.script"),
+        ("traced in evaluation", "use torch.jit.script"),
+        ("unused", "spare got no dense gradient"),
+        ("rebinding", "assigns to the buffer centre"),
+        ("wrong outputs", "returns [2, 7], but the dataset needs 4"),
+        ("wrong inputs", "2x64 and 100x4"),
+    ],
+)
+def test_a_module_that_would_train_wrongly_is_refused(tmp_path, data, kind, said):
+    in_torch("trainer_reference.save_script", tmp_path / "module.pt", kind)
+    config = SMALL | {"model": {"file": str(tmp_path / "module.pt")}}
+    assert said in Run(tmp_path, config, data, ranks=2).fatal("InvalidModel")

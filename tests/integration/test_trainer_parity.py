@@ -1,0 +1,104 @@
+"""The trainer against Python's DistributedDataParallel, after every step on the same batches."""
+
+import re
+
+import numpy as np
+import pytest
+
+from trainer_harness import GPUS, Run, in_torch, learnable_images, read_checkpoint, write_idx
+
+RANKS = min(GPUS or 2, 2)
+SMALL_MLP = {"name": "mlp", "hidden": [32, 16]}
+
+
+def compare(tmp_path, config, data, inputs, targets, ranks=RANKS, check=np.testing.assert_array_equal):
+    """Returns the trainer's last checkpoint and Python's last loss scale."""
+    config = {"epochs": 1} | config | {"data": config.get("data", {}) | {"shuffle": False}}
+    first = Run(tmp_path / "first", config | {"epochs": 0}, data).succeed().checkpoints / "model.pt"
+    run = Run(tmp_path, config, data, "--checkpoint-every-steps", 1, "--checkpoint-keep", 99, ranks=ranks)
+    run.succeed()
+    states, scale = in_torch("trainer_reference.train", config, first, inputs, targets, ranks=ranks)
+
+    assert run.saved_steps() == list(range(1, len(states) + 1))
+    for step, expected in enumerate(states, 1):
+        saved = read_checkpoint(run.checkpoint(step))
+        run.checkpoint(step).unlink()
+        for name in (name for name, value in expected.items() if value.dtype == np.float32):
+            check(saved[name], expected[name], err_msg=f"{name} after step {step}")
+    final = in_torch("trainer_reference.read_model", run.checkpoints / "model.pt")
+    assert final.keys() == states[-1].keys()
+    for name, value in final.items():
+        assert np.isfinite(value).all()
+        check(value, states[-1][name], err_msg=f"{name} in model.pt")
+    assert any((final[name] != value).any() for name, value in states[0].items() if value.ndim > 1)
+    return saved, scale
+
+
+def compare_on_images(tmp_path, config, batches, ranks=RANKS, **images):
+    pixels, labels = learnable_images(batches * ranks * config["batchSize"], **images)
+    return compare(tmp_path, config, write_idx(tmp_path / "data", pixels, labels), pixels, labels, ranks)
+
+
+@pytest.mark.parametrize("ranks", [1, 2, 3])
+def test_the_default_mlp_has_the_bits_of_python_ddp(tmp_path, ranks):
+    config = {"model": {"name": "mlp"}, "batchSize": 16, "epochs": 2}
+    compare_on_images(tmp_path, config, 3, ranks, side=28, classes=10)
+
+
+@pytest.mark.parametrize(
+    "optimizer",
+    [
+        {"name": "sgd", "learningRate": 0.1, "weightDecay": 0.01},
+        {"name": "sgd", "learningRate": 0.1, "momentum": 0, "maxGradientNorm": 0.05},
+        {"schedule": "cosine", "warmupSteps": 2, "accumulationSteps": 3, "weightDecay": 0.1},
+    ],
+    ids=["momentum", "clipping", "schedule and accumulation"],
+)
+def test_each_optimizer_option_has_the_bits_of_python_ddp(tmp_path, optimizer):
+    compare_on_images(tmp_path, {"model": SMALL_MLP, "batchSize": 8, "epochs": 2, "optimizer": optimizer}, 7)
+
+
+def test_bf16_has_the_bits_of_autocast(tmp_path):
+    compare_on_images(tmp_path, {"model": SMALL_MLP, "batchSize": 8, "precision": "bf16"}, 5)
+
+
+def test_fp16_skips_steps_and_lowers_the_scale_as_gradscaler_does(tmp_path):
+    optimizer = {"learningRate": 0.3, "maxGradientNorm": 1}
+    config = {"model": SMALL_MLP, "batchSize": 2, "precision": "fp16", "optimizer": optimizer}
+    saved, scale = compare_on_images(tmp_path, config, 12)
+    assert saved["optimizer/loss_scale"] == scale < 65536
+    assert 0 < saved["optimizer/step"] < 12
+
+
+@pytest.mark.parametrize("name", ["resnet18", "resnet50"])
+def test_a_resnet_has_the_bits_of_torchvisions(tmp_path, name):
+    config = {"model": {"name": name}, "batchSize": 4, "optimizer": {"name": "sgd", "momentum": 0}}
+    compare_on_images(tmp_path, config, 2, side=40)
+
+
+def test_a_torchscript_module_has_the_bits_of_its_python_source(tmp_path):
+    in_torch("trainer_reference.save_script", tmp_path / "module.pt")
+    compare_on_images(tmp_path, {"model": {"file": str(tmp_path / "module.pt")}, "batchSize": 8}, 5)
+
+
+def test_validation_gives_the_loss_and_accuracy_of_the_saved_model(tmp_path):
+    in_torch("trainer_reference.save_script", tmp_path / "module.pt", "dropout")
+    config = {"model": {"file": str(tmp_path / "module.pt")}, "batchSize": 8}
+    write_idx(tmp_path / "data", *learnable_images(64), compress=True)
+    test = learnable_images(49, seed=1)  # The last batch leaves a rank with nothing.
+    run = Run(tmp_path, config, write_idx(tmp_path / "data", *test, "t10k"), ranks=RANKS).succeed()
+
+    loss, accuracy = in_torch("trainer_reference.evaluate", config, run.checkpoints / "model.pt", *test)
+    assert float(re.search(r"test loss (\S+)", run.output())[1]) == pytest.approx(loss, rel=1e-3)
+    assert run.output().splitlines()[-1] == f"test accuracy: {accuracy:.2%}"
+
+
+@pytest.mark.parametrize("left_over", [1, 7])
+def test_an_uneven_last_batch_weighs_every_sample_alike(tmp_path, left_over):
+    data = write_idx(tmp_path / "data", *learnable_images(12 + left_over))
+    config = {"model": SMALL_MLP, "epochs": 2, "optimizer": {"name": "sgd", "learningRate": 0.1}}
+    spread = Run(tmp_path / "spread", config | {"batchSize": 4}, data, ranks=3).succeed()
+    alone = Run(tmp_path / "alone", config | {"batchSize": 12}, data).succeed()
+    expected = read_checkpoint(alone.checkpoint())
+    for name, value in read_checkpoint(spread.checkpoint()).items():
+        np.testing.assert_allclose(value, expected[name], atol=1e-6, err_msg=name)

@@ -1,0 +1,187 @@
+"""Checkpoints: whatever ends an attempt, the next one ends where an unbroken run does."""
+
+import random
+import signal
+
+import numpy as np
+import pytest
+
+from trainer_harness import GPUS, Run, in_torch, learnable_images, read_checkpoint, write_idx
+
+RANKS = min(GPUS or 2, 2)
+SMALL = {"model": {"name": "mlp", "hidden": [16]}, "batchSize": 8, "epochs": 2}
+ENDLESS = SMALL | {"epochs": 1_000_000}
+
+
+@pytest.fixture
+def data(tmp_path):
+    write_idx(tmp_path / "data", *learnable_images(20, seed=1), "t10k")
+    return write_idx(tmp_path / "data", *learnable_images(157))
+
+
+def assert_same_end(run, unbroken):
+    assert run.checkpoint().name == unbroken.checkpoint().name
+    assert run.checkpoint().read_bytes() == unbroken.checkpoint().read_bytes()
+
+
+def go_back_to(run, step):
+    for later in run.saved_steps():
+        if later > step:
+            run.checkpoint(later).unlink()
+
+
+@pytest.mark.parametrize("ranks", [1, 2, 3])
+def test_killed_at_random_moments_it_ends_with_the_same_bits(tmp_path, data, ranks):
+    seed = random.randrange(1 << 32)
+    print("seed", seed)
+    choose = random.Random(seed)
+    # Large enough for two gradient buckets, whose order matters from three ranks up.
+    config = SMALL | {"model": {"name": "mlp", "hidden": [512, 512, 32]}, "epochs": 6}
+    config |= {"optimizer": {"schedule": "cosine", "warmupSteps": 5}}
+    unbroken = Run(tmp_path / "unbroken", config, data, ranks=ranks).succeed()
+
+    def start(**options):
+        return Run(tmp_path, config, data, "--checkpoint-every-steps", 3, ranks=ranks, **options)
+
+    for _ in range(3):
+        with start() as run:
+            count = choose.randint(1, 3)
+            run.wait_until(lambda run=run, count=count: len(run.progress("checkpoint")) >= count)
+            choose.choice(run.processes).kill()
+            run.exit_codes()  # The others end by themselves.
+    # In case the kills came too late. Then the kernel kills rank 0 in the middle of a write.
+    go_back_to(run, run.saved_steps()[0])
+    torn = start(prefix=["prlimit", "--core=0", "--fsize=500000"])
+    assert torn.exit_codes()[0] == -signal.SIGXFSZ
+    assert list(torn.checkpoints.glob(".*partial*"))
+
+    last = start().succeed()
+    assert last.progress("resumedFrom")
+    assert not last.progress("skippedCheckpoint")
+    assert not list(last.checkpoints.glob(".*partial*"))
+    assert_same_end(last, unbroken)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+def test_dropout_buffers_accumulation_and_the_loss_scale_resume_exactly(tmp_path, data, precision):
+    in_torch("trainer_reference.save_script", tmp_path / "module.pt", "dropout")
+    config = SMALL | {"model": {"file": str(tmp_path / "module.pt")}, "precision": precision}
+    config |= {"optimizer": {"name": "sgd", "learningRate": 0.1, "accumulationSteps": 2}}
+    flags = ("--checkpoint-every-steps", 1, "--checkpoint-keep", 99)
+    unbroken = Run(tmp_path, config, data, *flags, ranks=RANKS).succeed()
+    end = unbroken.checkpoint().read_bytes()
+    for step in (unbroken.saved_steps()[-1] // 2, 1):  # The end of an epoch, and the first step.
+        go_back_to(unbroken, step)
+        assert Run(tmp_path, config, data, *flags, ranks=RANKS).succeed().checkpoint().read_bytes() == end
+
+
+def test_sigterm_to_one_rank_stops_all_at_one_step_and_loses_nothing(tmp_path, data):
+    with Run(tmp_path, ENDLESS, data, ranks=RANKS) as run:
+        run.wait_until(lambda: run.progress("step", RANKS - 1))
+        run.processes[-1].terminate()
+        assert run.exit_codes() == [143] * RANKS
+    [step] = run.saved_steps()
+    assert [run.progress("step", rank)[-1] for rank in range(RANKS)] == [step] * RANKS
+    assert run.progress("checkpoint") == [str(run.checkpoint())]
+    assert not (run.checkpoints / "model.pt").exists()
+
+    config = SMALL | {"epochs": step // 10 + 2}
+    resumed = Run(tmp_path, config, data, ranks=RANKS).succeed()
+    assert resumed.progress("resumedFrom", RANKS - 1) == [str(run.checkpoint(step))]
+    assert_same_end(resumed, Run(tmp_path / "unbroken", config, data, ranks=RANKS).succeed())
+
+
+def test_another_world_size_repeats_and_skips_no_sample(tmp_path):
+    # Sample i lights pixel i alone, so each time it is seen, column i of the weights moves by the same amount.
+    count, rate = 144, 0.001
+    data = write_idx(tmp_path / "data", 255 * np.eye(count).reshape(count, 12, 12), np.arange(count) % 2)
+    config = {"model": {"name": "mlp", "hidden": []}, "epochs": 2}
+
+    def train(folder, ranks, rate):
+        settings = {
+            "batchSize": 12 // ranks,
+            "optimizer": {"name": "sgd", "momentum": 0, "learningRate": rate},
+        }
+        flags = ("--checkpoint-every-steps", 5, "--checkpoint-keep", 99)
+        return Run(folder, config | settings, data, *flags, ranks=ranks).succeed()
+
+    before = read_checkpoint(train(tmp_path / "still", 1, 0).checkpoint())["1.weight"]
+    go_back_to(train(tmp_path, 2, rate), 5)
+    go_back_to(train(tmp_path, 3, rate), 15)
+    after = read_checkpoint(train(tmp_path, 1, rate).checkpoint())["1.weight"]
+    times_seen = np.abs(after - before)[0] / (rate * 0.5 / 12)
+    np.testing.assert_allclose(times_seen, 2, atol=0.45)
+
+
+def test_a_torn_newest_checkpoint_is_reported_and_the_one_before_is_used(tmp_path, data):
+    first = Run(tmp_path, SMALL, data, "--checkpoint-every-steps", 7, ranks=RANKS).succeed()
+    *_, before, newest = map(first.checkpoint, first.saved_steps())
+    whole = newest.read_bytes()
+    newest.write_bytes(whole[: len(whole) // 2])
+
+    second = Run(tmp_path, SMALL, data, ranks=RANKS).succeed()
+    [skipped] = second.progress("skippedCheckpoint")
+    assert skipped.startswith(f"{newest}: its checksum is wrong")
+    assert [second.progress("resumedFrom", rank) for rank in range(RANKS)] == [[str(before)]] * RANKS
+    assert newest.read_bytes() == whole
+
+
+def test_it_never_starts_from_zero_over_checkpoints_that_it_cannot_use(tmp_path, data):
+    only = Run(tmp_path, SMALL, data).succeed().checkpoint()
+    only.write_bytes(b"not a checkpoint")
+    assert str(only) in Run(tmp_path, SMALL, data, ranks=RANKS).fatal("CheckpointUnusable")
+    assert only.read_bytes() == b"not a checkpoint"
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ({"model": {"name": "mlp", "hidden": [17]}}, "1.weight (Float [17, 64])"),
+        ({"optimizer": {"name": "sgd"}}, "optimizer/momentum"),
+        ({"precision": "fp16"}, "optimizer/loss_scale"),
+        ({"seed": 1}, "seed 0"),
+    ],
+)
+def test_a_checkpoint_of_other_settings_is_refused(tmp_path, data, change, named):
+    Run(tmp_path, SMALL, data).succeed()
+    assert named in Run(tmp_path, SMALL | change, data).fatal("CheckpointMismatch")
+
+
+def test_a_finished_run_takes_no_more_steps_and_still_leaves_its_model(tmp_path, data):
+    first = Run(tmp_path, SMALL, data).succeed()
+    model = (first.checkpoints / "model.pt").read_bytes()
+    (first.checkpoints / "model.pt").unlink()
+    again = Run(tmp_path, SMALL, data).succeed()
+    assert not again.progress("checkpoint")
+    assert (again.checkpoints / "model.pt").read_bytes() == model
+    assert again.output().splitlines()[-1] == first.output().splitlines()[-1]
+
+
+def test_it_saves_by_the_clock_and_keeps_only_the_newest(tmp_path, data):
+    flags = ("--checkpoint-every-seconds", 0.05, "--checkpoint-keep", 2)
+    with Run(tmp_path, ENDLESS, data, *flags, ranks=RANKS) as run:
+        run.wait_until(lambda: len(run.progress("checkpoint")) >= 4)
+        run.processes[0].terminate()
+        assert run.exit_codes() == [143] * RANKS
+    assert [str(run.checkpoint(step)) for step in run.saved_steps()] == run.progress("checkpoint")[-2:]
+
+
+def test_a_failed_write_ends_the_attempt_and_spares_earlier_checkpoints(tmp_path, data):
+    steps = Run(tmp_path, SMALL, data).succeed().saved_steps()
+    no_room = ["env", "--ignore-signal=XFSZ", "prlimit", "--fsize=8000"]
+    run = Run(tmp_path, SMALL | {"epochs": 3}, data, "--checkpoint-keep", 1, prefix=no_room)
+    assert run.exit_codes() == [1]
+    assert f"cannot write {run.checkpoints}/step-60.ckpt: File too large" in run.output()
+    assert not run.progress("fatal")
+    assert run.saved_steps() == steps
+    assert not list(run.checkpoints.glob(".*"))
+
+
+@pytest.mark.parametrize("every_steps", [0, 1])
+def test_a_loss_that_is_not_finite_never_reaches_a_checkpoint(tmp_path, data, every_steps):
+    config = SMALL | {"optimizer": {"name": "sgd", "learningRate": 100, "weightDecay": 100}}
+    run = Run(tmp_path, config, data, "--checkpoint-every-steps", every_steps, ranks=RANKS)
+    assert "optimizer.learningRate" in run.fatal("NonFiniteLoss")
+    assert bool(run.saved_steps()) == bool(every_steps)
+    for step in run.saved_steps():
+        assert all(np.isfinite(value).all() for value in read_checkpoint(run.checkpoint(step)).values())

@@ -1,0 +1,26 @@
+// The GPU's twin of device/convert.h.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstdint>
+
+#include "trainer/data/dataset.h"
+
+namespace tender::trainer {
+
+// All pointers are to device memory.
+struct Conversion {
+  data::ElementType type = data::ElementType::kUint8;
+  const void* inputs = nullptr;
+  float* outputs = nullptr;
+  int64_t elements = 0;
+  int64_t channels = 0;  // The length of `mean` and `stddev`, or 0 not to normalise.
+  const float* mean = nullptr;
+  const float* stddev = nullptr;
+};
+
+// Queues the kernel. `elements` must not be 0.
+cudaError_t LaunchConversion(const Conversion& conversion, cudaStream_t stream);
+
+}  // namespace tender::trainer
