@@ -221,13 +221,49 @@ spec:
                 properties:
                   model:
                     type: object
-                    description: The model to train.
-                    required: [name]
+                    description: The model to train. Its inputs and outputs follow from the dataset.
+                    x-kubernetes-validations:
+                    - rule: has(self.name) != has(self.file)
+                      message: give either name or file
+                    - rule: "!has(self.hidden) || (has(self.name) && self.name == 'mlp')"
+                      message: hidden applies only to mlp
+                    - rule: >-
+                        !(has(self.layers) || has(self.width) || has(self.heads) || has(self.dropout)) ||
+                        (has(self.name) && self.name == 'transformer')
+                      message: layers, width, heads and dropout apply only to transformer
+                    - rule: "!has(self.width) || !has(self.heads) || self.width % self.heads == 0"
+                      message: heads must divide width
                     properties:
                       name:
                         type: string
-                        description: A built-in model. `mlp` has hidden layers of 512 and 256 units with ReLU.
-                        enum: [mlp]
+                        description: >-
+                          A built-in model. resnet18 and resnet50 are torchvision's and need images; transformer needs
+                          windows; mlp takes either.
+                        enum: [mlp, resnet18, resnet50, transformer]
+                      file:
+                        type: string
+                        description: >-
+                          The path, inside the worker, of your own module as torch.jit.script and save wrote it. Mount it
+                          as a second dataset, or through template.
+                        minLength: 1
+                        maxLength: 4096
+                      hidden:
+                        type: array
+                        description: The widths of the mlp's hidden layers, each followed by ReLU. Defaults to [512, 256].
+                        maxItems: 1000
+                        items: {type: integer, minimum: 1, maximum: 1000000}
+                      layers: {type: integer, minimum: 1, maximum: 1000, description: The transformer's depth. Defaults to 4.}
+                      width:
+                        type: integer
+                        description: The transformer's features for each step. Defaults to 128.
+                        minimum: 1
+                        maximum: 65536
+                      heads:
+                        type: integer
+                        description: The transformer's attention heads, which must divide width. Defaults to 4.
+                        minimum: 1
+                        maximum: 1024
+                      dropout: {type: number, minimum: 0, maximum: 1, description: The transformer's dropout. Defaults to 0.1.}
                   data:
                     type: object
                     description: How to read the dataset.
@@ -236,17 +272,72 @@ spec:
                         type: string
                         description: The layout of its files. Defaults to auto, which looks at them.
                         enum: [auto, idx]
-                  epochs: {type: integer, minimum: 1, maximum: 1000000, description: Passes over the training data.}
-                  batchSize: {type: integer, minimum: 1, maximum: 1000000, description: Samples a step in each process.}
+                  epochs:
+                    type: integer
+                    description: Passes over the training data. Defaults to 1.
+                    minimum: 1
+                    maximum: 1000000
+                  batchSize:
+                    type: integer
+                    description: Samples in one batch of one process. Defaults to 128.
+                    minimum: 1
+                    maximum: 1000000
                   optimizer:
                     type: object
                     description: How the weights are updated.
+                    x-kubernetes-validations:
+                    - rule: "!has(self.momentum) || (has(self.name) && self.name == 'sgd')"
+                      message: momentum applies only to sgd
                     properties:
                       name: {type: string, enum: [adamw, sgd], description: The algorithm. Defaults to adamw.}
-                      learningRate: {type: number, minimum: 0, exclusiveMinimum: true, description: The step size.}
-                      weightDecay: {type: number, minimum: 0, description: Weight decay as in PyTorch.}
-                      momentum: {type: number, minimum: 0, maximum: 1, exclusiveMaximum: true, description: Momentum of sgd.}
-                  seed: {type: integer, minimum: 0, description: Seeds the initial weights and the order of samples.}
+                      learningRate:
+                        type: number
+                        description: The step size, at the top of the schedule. Defaults to 0.001.
+                        minimum: 0
+                        exclusiveMinimum: true
+                        maximum: 1000000
+                      weightDecay:
+                        type: number
+                        description: Weight decay as in PyTorch. Defaults to 0.01 for adamw and 0 for sgd.
+                        minimum: 0
+                        maximum: 1000000
+                      momentum:
+                        type: number
+                        description: Momentum of sgd. Defaults to 0.9.
+                        minimum: 0
+                        maximum: 1
+                        exclusiveMaximum: true
+                      schedule:
+                        type: string
+                        description: After the warm-up the rate stays constant, the default, or falls along a cosine to 0.
+                        enum: [constant, cosine]
+                      warmupSteps:
+                        type: integer
+                        description: Steps over which the rate first rises to learningRate. Defaults to 0.
+                        minimum: 0
+                      accumulationSteps:
+                        type: integer
+                        description: Batches whose gradients are averaged into one step. Defaults to 1.
+                        minimum: 1
+                        maximum: 1000000
+                      maxGradientNorm:
+                        type: number
+                        description: Scales the gradients down to this L2 norm. The default, 0, does not clip.
+                        minimum: 0
+                        maximum: 1000000
+                  precision:
+                    type: string
+                    description: >-
+                      The type that autocast computes in; weights stay float32. fp16 scales the loss. Defaults to fp32.
+                    enum: [fp32, bf16, fp16]
+                  seed:
+                    type: integer
+                    description: Seeds the initial weights, dropout and the order of samples. Defaults to 0.
+                    minimum: 0
+                  deterministic:
+                    type: boolean
+                    description: >-
+                      Uses only kernels that give the same bits each time, which is slower on GPUs. Defaults to false.
               image:
                 type: string
                 description: The image of your own program. It needs nothing of Tender's, not even a shell.
