@@ -51,9 +51,13 @@ struct Exchange : std::enable_shared_from_this<Exchange<kReadsRequest>> {
                       [done = std::move(done)](error_code error, size_t) { done(error); });
   }
 
+  // The header is read by itself: when body bytes arrive with it, Boost 1.74 forgets that Content-Length is
+  // over the limit, and reserves all of it. `done` must keep this alive.
   void Read(std::function<void(error_code)> done) {
-    http::async_read(socket, buffer, parser,
-                     [done = std::move(done)](error_code error, size_t) { done(error); });
+    http::async_read_header(socket, buffer, parser, [this, done = std::move(done)](error_code error, size_t) {
+      if (error) return done(error);
+      http::async_read(socket, buffer, parser, [done](error_code failed, size_t) { done(failed); });
+    });
   }
 
   tcp::socket socket;

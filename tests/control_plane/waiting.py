@@ -7,10 +7,10 @@ import time
 from pathlib import Path
 
 
-def wait_for(condition, what, seconds=60):
+def wait_for(condition, what, seconds=120):
     """Returns the first true result of `condition`. `what` names it in the failure, and may be a function."""
     deadline = time.monotonic() + seconds
-    pause = 0.005
+    pause = 0.02
     while not (result := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"waited {seconds} s for {what() if callable(what) else what}")

@@ -7,8 +7,10 @@ import pytest
 
 from agent_harness import LocalJob
 from control_plane import shared
+from control_plane.operator import Installation
 from control_plane.proxy import Proxy
 from control_plane.server import Server
+from operator_stage import Stage
 
 
 def pytest_configure(config):
@@ -60,3 +62,14 @@ def local_job(tmp_path, exit_stack):
     return lambda command, **options: exit_stack.enter_context(
         contextlib.closing(LocalJob(tmp_path, command, **options))
     )
+
+
+@pytest.fixture(scope="session")
+def installation(server):
+    return Installation(server)
+
+
+@pytest.fixture
+def stage(installation):
+    with Stage(installation) as running:
+        yield running

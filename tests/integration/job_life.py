@@ -1,5 +1,6 @@
 """Plays the scheduler, the kubelets and the agents of one job, where only an API server runs."""
 
+import contextlib
 import http.server
 import json
 import random
@@ -20,6 +21,10 @@ def exited(code=0, reason="Completed", **message):
 
 class _ReportHandler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
+        if raw_reply := self.server.raw_reply:
+            with contextlib.suppress(OSError):
+                raw_reply(self.wfile)
+            return
         body = json.dumps({"version": 1} | self.server.report).encode()
         self.server.polls += 1
         self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body))
@@ -36,7 +41,7 @@ class JobLife:
         self.path = f"{jobs_of(namespace)}/job"
         self.ip = "127." + ".".join(str(random.SystemRandom().randrange(1, 255)) for _ in range(3))
         self.agent = http.server.HTTPServer((self.ip, REPORT_PORT), _ReportHandler)
-        self.agent.report, self.agent.polls = {}, 0
+        self.agent.report, self.agent.polls, self.agent.raw_reply = {}, 0, None
         # Called whenever a step waits.
         self.meanwhile = lambda: None
 
