@@ -1,0 +1,184 @@
+#include <gtest/gtest.h>
+
+#include <string>
+
+#include "agent/recovery/coordinator.h"
+#include "agent/recovery/member.h"
+
+namespace tender::agent {
+namespace {
+
+using protocol::JobState;
+using std::chrono::seconds;
+
+// A coordinator whose two members are played by the test. Their links are their indexes.
+class CoordinatorTest : public testing::Test {
+ protected:
+  CoordinatorTest() {
+    coordinator.OnRoster(roster);
+    SayAll(Phase::kIdle);
+  }
+
+  const Order& Current() const { return coordinator.CurrentOrder(); }
+
+  void Step(Millis later = {}) {
+    now += later;
+    if (const std::optional<PlanRequest> request = coordinator.Step(now).plan) {
+      asked = *request;
+      coordinator.OnPlan({});
+      coordinator.Step(now);
+    }
+  }
+
+  void Say(int worker, Phase phase, MemberStatus status = {}) {
+    status.pod_uid = roster.members[worker];
+    status.coordinator_uid = "a";
+    status.worker = worker;
+    status.heard = Current().serial;
+    status.phase = phase;
+    status.attempt = Current().report.attempt;
+    status.vitals.live_processes = phase == Phase::kRunning && !status.casualty ? 1 : 0;
+    ASSERT_TRUE(coordinator.OnStatus(worker, status, now));
+    Step();
+  }
+
+  void SayAll(Phase phase) {
+    Say(0, phase);
+    Say(1, phase);
+  }
+
+  void Die(int worker, int code = 1, bool lost_peer = false) {
+    const protocol::RankFailure failure{
+        .worker = worker, .rank = worker, .exit_code = code, .reason = "Error"};
+    Say(worker, Phase::kRunning, {.casualty = Casualty{.failure = failure, .lost_peer = lost_peer}});
+  }
+
+  void FailOnce(int code = 1) {
+    SayAll(Phase::kRunning);
+    Die(1, code);
+    SayAll(Phase::kIdle);
+  }
+
+  Time now{std::chrono::hours(1)};
+  protocol::Roster roster{
+      .number = 1, .restart = {.limit = 9, .fatal_exit_codes = {42}}, .members = {"a", "b"}};
+  Coordinator coordinator{"a", 2, 1};
+  PlanRequest asked;
+};
+
+TEST_F(CoordinatorTest, ARankThatLostItsPeerWaitsForTheCauseButNotForLong) {
+  SayAll(Phase::kRunning);
+  Die(0, 1, true);
+  Step(kBlameWindow - Millis(1));
+  EXPECT_EQ(Current().command, Command::kRun);
+  Step(Millis(1));
+  EXPECT_EQ(Current().command, Command::kStop);
+}
+
+TEST_F(CoordinatorTest, AFatalCodeOutweighsAnEarlierOrdinaryOne) {
+  SayAll(Phase::kRunning);
+  Die(0, 1);
+  Die(1, 42);
+  SayAll(Phase::kIdle);
+  EXPECT_EQ(Current().report.reason, "FatalExitCode");
+}
+
+TEST_F(CoordinatorTest, AFatalCodeIsNotFatalIfAPodWasTerminating) {
+  SayAll(Phase::kRunning);
+  Die(0, 42);
+  Say(1, Phase::kIdle, {.grace_ms = 30'000});
+  Say(0, Phase::kIdle);
+  EXPECT_EQ(Current().report.state, JobState::kWaiting);
+  EXPECT_TRUE(Current().report.failed_attempts.empty());
+}
+
+TEST_F(CoordinatorTest, EveryoneDrainsToTheDeadlineOfTheTerminatingPod) {
+  SayAll(Phase::kRunning);
+  Say(1, Phase::kDraining, {.grace_ms = 120'000});
+  Step(seconds(5));
+  EXPECT_EQ(Current().command, Command::kDrain);
+  EXPECT_EQ(Current().grace_ms, 115'000);
+}
+
+TEST_F(CoordinatorTest, AFormerMemberHoldsUpTheNextAttemptUntilItsRanksAreGone) {
+  SayAll(Phase::kRunning);
+  coordinator.OnRoster({.number = 2, .members = {"a", "c"}});
+  Step();
+  Say(0, Phase::kIdle);
+  ASSERT_TRUE(coordinator.OnStatus(2, {"c", "a", 1, Current().serial}, now));
+  Say(1, Phase::kKilling);
+  EXPECT_EQ(Current().report.attempt, 0);
+  Say(1, Phase::kIdle);
+  EXPECT_EQ(Current().report.attempt, 1);
+}
+
+TEST_F(CoordinatorTest, OnlyTheThirdFailureWithoutProgressDelaysTheRestart) {
+  FailOnce();
+  FailOnce();
+  EXPECT_EQ(Current().report.attempt, 2);
+  FailOnce();
+  EXPECT_EQ(Current().report.reason, "BackOff");
+  Step(seconds(1));
+  EXPECT_EQ(Current().report.attempt, 3);
+}
+
+TEST_F(CoordinatorTest, AKilledRankCastsNoDoubtOnItsCheckpoint) {
+  FailOnce(1);
+  EXPECT_TRUE(asked.failed_at_start);
+  FailOnce(137);
+  EXPECT_FALSE(asked.failed_at_start);
+}
+
+class MemberTest : public testing::Test {
+ protected:
+  MemberTest() {
+    member.OnRoster({.number = 1, .coordinator_ip = "10.0.0.1", .coordinator_uid = "a"}, now);
+    member.Step(now);
+    member.OnOrder({.serial = 2, .command = Command::kRun, .report = {.attempt = 4}}, now);
+    member.Step(now);
+  }
+
+  Phase After(Millis later) {
+    member.Step(now += later);
+    return member.CurrentPhase();
+  }
+
+  Time now{std::chrono::hours(1)};
+  Member member{"b", 1, seconds(120)};
+};
+
+TEST_F(MemberTest, KillsItsRanksWhenTheCoordinatorFallsSilent) {
+  EXPECT_EQ(After(kPeerTimeout), Phase::kRunning);
+  EXPECT_EQ(After(Millis(1)), Phase::kKilling);
+}
+
+TEST_F(MemberTest, KillsItsRanksWhenTheRosterNamesAnotherCoordinatorAtTheSameAddress) {
+  member.OnRoster({.number = 2, .coordinator_ip = "10.0.0.1", .coordinator_uid = "z"}, now);
+  EXPECT_EQ(After({}), Phase::kKilling);
+}
+
+TEST_F(MemberTest, KeepsTheWholeGracePeriodWithoutACoordinator) {
+  member.OnOrder({.serial = 3, .command = Command::kDrain, .grace_ms = 120'000}, now);
+  member.OnLinkLost(now);
+  EXPECT_EQ(After(seconds(119)), Phase::kDraining);
+  EXPECT_EQ(After(seconds(1)), Phase::kKilling);
+}
+
+TEST_F(MemberTest, TellsOfSigtermBeforePassingItOn) {
+  member.OnSigterm(now);
+  const std::vector<MemberAction> actions = member.Step(now);
+  ASSERT_EQ(actions.size(), 2);
+  EXPECT_EQ(std::get<MemberStatus>(actions[0]).grace_ms, 120'000);
+  EXPECT_TRUE(std::holds_alternative<TerminateRanks>(actions[1]));
+}
+
+TEST_F(MemberTest, NeverStartsAnAttemptTwice) {
+  member.OnLinkLost(now);
+  member.OnProcessesGone();
+  After(seconds(1));
+  member.OnOrder({.serial = 2, .command = Command::kRun, .report = {.attempt = 4}}, now);
+  EXPECT_EQ(After({}), Phase::kIdle);
+}
+
+}  // namespace
+}  // namespace tender::agent
