@@ -73,7 +73,8 @@ def test_a_flood_in_the_progress_file(local_job):
     script = """
         head -c 40000000 /dev/zero >> $TENDER_PROGRESS; head -c 4000000 /dev/urandom >> $TENDER_PROGRESS
         yes '{"step": 1, "checkpoint": "x"}' | head -c 40000000 >> $TENDER_PROGRESS; progress ''
-        progress '{"step": "one"}'; progress '[1]'; progress '{"step": 1e99}'; progress '{"step": 7, "loss": NaN}'
+        progress '{"step": "one"}'; progress '[1]'; progress '{"step": 1e99}'
+        progress '{"step": 7, "loss": NaN}'
         await finish
     """
     job = local_job(script).start()

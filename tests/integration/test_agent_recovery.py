@@ -37,7 +37,9 @@ def test_a_program_can_name_a_fatal_reason_of_its_own(local_job):
 
 def test_the_rank_at_fault_is_blamed_even_if_its_peers_die_first(local_job):
     script = """
-        if [ $RANK = 3 ]; then await dead.0; await dead.1; await dead.2; echo 'ValueError: bad batch' >&2; exit 1; fi
+        if [ $RANK = 3 ]; then
+          await dead.0; await dead.1; await dead.2; echo 'ValueError: bad batch' >&2; exit 1
+        fi
         echo 'RuntimeError: Connection closed by peer [10.0.0.1]' >&2; (sleep 0.1; touch dead.$RANK) & exit 1
     """
     report = local_job(script, workers=2, processes=2, restart={"limit": 0}).start().outcome("Failed")

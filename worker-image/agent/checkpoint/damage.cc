@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <string_view>
 
 #include "agent/sys/error.h"
@@ -98,7 +99,32 @@ Damage FolderDamage(const fs::path& folder) {
   return empty ? "is empty" : Damage();
 }
 
+// From a name without its digits to one such name. Empty unless `folder` is one that can be read.
+std::map<std::string, std::string> KindsOfFile(const fs::path& folder) {
+  std::map<std::string, std::string> kinds;
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    const std::string name = entry->path().lexically_relative(folder);
+    std::string kind = name;
+    std::erase_if(kind, [](char c) { return c >= '0' && c <= '9'; });
+    kinds.emplace(kind, name);
+  }
+  if (error) kinds.clear();
+  return kinds;
+}
+
 }  // namespace
+
+Damage FindMissingFile(const std::string& path, const std::string& previous) {
+  const auto present = KindsOfFile(path);
+  auto missing = KindsOfFile(previous);
+  for (const auto& [kind, name] : present) {
+    if (missing.erase(kind) == 0) return std::nullopt;
+  }
+  if (present.empty() || missing.empty()) return std::nullopt;
+  return "lacks " + missing.begin()->second + ", which the checkpoint before it has";
+}
 
 Damage FindDamage(const std::string& path) {
   try {

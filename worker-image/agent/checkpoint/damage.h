@@ -11,4 +11,8 @@ namespace tender::agent {
 // Face. Reads only the two ends of a file.
 std::optional<std::string> FindDamage(const std::string& path);
 
+// Says which file the folder at `path` lacks, if it holds some of the files of the checkpoint before it and
+// no others. Digits in names are ignored, since they vary with the step and the number of ranks.
+std::optional<std::string> FindMissingFile(const std::string& path, const std::string& previous);
+
 }  // namespace tender::agent

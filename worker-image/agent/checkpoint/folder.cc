@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "agent/checkpoint/damage.h"
 #include "agent/checkpoint/listing.h"
 #include "agent/sys/log.h"
@@ -13,6 +11,16 @@ namespace {
 
 // One failed start can be bad luck, and falling back costs the work since the checkpoint before.
 constexpr int kFailedStartsToDistrust = 2;
+
+// `checkpoints` has the newest first.
+std::optional<std::string> DamageAt(const std::vector<std::string>& checkpoints, size_t index) {
+  if (auto damage = FindDamage(checkpoints[index])) return damage;
+  if (index + 1 == checkpoints.size()) return std::nullopt;
+  const std::string& previous = checkpoints[index + 1];
+  auto missing = FindMissingFile(checkpoints[index], previous);
+  // What a damaged one has in addition may be the very mark of its damage.
+  return missing && !FindDamage(previous) ? missing : std::nullopt;
+}
 
 void Note(std::string& notes, const std::string& note) {
   constexpr size_t kMaxBytes = 512;
@@ -51,8 +59,10 @@ std::string CheckpointFolder::NewestWhole() const {
   if (!Chooses()) return {};
   try {
     const std::vector<std::string> checkpoints = ListCheckpoints(config_.dir, config_.pattern);
-    const auto whole = std::ranges::find_if(checkpoints, [](const auto& path) { return !FindDamage(path); });
-    return whole == checkpoints.end() ? "" : *whole;
+    for (size_t i = 0; i < checkpoints.size(); ++i) {
+      if (!DamageAt(checkpoints, i)) return checkpoints[i];
+    }
+    return {};
   } catch (const std::system_error&) {
     return {};
   }
@@ -96,8 +106,9 @@ AttemptPlan CheckpointFolder::Claim(int64_t roster) {
 AttemptPlan CheckpointFolder::Choose(const std::vector<std::string>& checkpoints) {
   std::optional<protocol::CheckpointState> choice;
   std::string skipped;
-  for (const std::string& path : checkpoints) {
-    if (const std::optional<std::string> damage = FindDamage(path)) {
+  for (size_t i = 0; i < checkpoints.size(); ++i) {
+    const std::string& path = checkpoints[i];
+    if (const std::optional<std::string> damage = DamageAt(checkpoints, i)) {
       Note(skipped, NameOf(path) + " " + *damage);
       continue;
     }

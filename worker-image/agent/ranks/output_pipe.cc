@@ -1,6 +1,7 @@
 #include "agent/ranks/output_pipe.h"
 
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -29,6 +30,7 @@ OutputPipe::Ends OutputPipe::MakePipe() {
   std::array<int, 2> ends{};
   Check(pipe2(ends.data(), O_CLOEXEC), "create a pipe");
   fcntl(ends[0], F_SETFL, O_NONBLOCK);
+  fchmod(ends[1], 0666);  // So that a program that switches to another user can still open /dev/stdout.
   return {Fd(ends[0]), Fd(ends[1])};
 }
 

@@ -53,7 +53,7 @@ void CoordinatorService::Step(Time now) {
   for (const LinkId id : actions.close) Close(id);
   if (actions.plan)
     checkpoints_.Plan(*actions.plan, [this](const AttemptPlan& plan) { coordinator_.OnPlan(plan); });
-  Publish(coordinator_.CurrentOrder().report);
+  Publish(coordinator_.CurrentOrder().report, now);
   if (actions.recipients.empty()) return;
   const std::string order = Encode(coordinator_.CurrentOrder());
   for (const LinkId id : actions.recipients) links_.at(id).Send(order);
@@ -94,10 +94,14 @@ void CoordinatorService::Close(LinkId id) {
   links_.erase(id);
 }
 
-void CoordinatorService::Publish(const protocol::Report& report) {
+void CoordinatorService::Publish(const protocol::Report& report, Time now) {
   const std::lock_guard lock(report_mutex_);
-  if (report.state == protocol::JobState::kWaiting && report.message != report_.message) {
+  // Why an attempt ends is always worth a line. A wait is only if it lasts.
+  const bool ending = report_.state == protocol::JobState::kRunning;
+  if (report.message != report_.message) log_at_ = ending ? now : now + kHeartbeat;
+  if (report.state == protocol::JobState::kWaiting && now >= log_at_) {
     spdlog::info("{}", report.message);
+    log_at_ = Time::max();
   }
   report_ = report;
 }

@@ -31,7 +31,7 @@ class CoordinatorService {
   void OnReady(LinkId id, bool local);
   bool OnLine(LinkId id, bool local, std::string_view line);
   void Close(LinkId id);
-  void Publish(const protocol::Report& report);
+  void Publish(const protocol::Report& report, Time now);
   std::string EncodedReport();
 
   EventLoop& loop_;
@@ -40,6 +40,7 @@ class CoordinatorService {
   std::map<LinkId, Link> links_;
   std::map<LinkId, Time> strangers_;  // With their deadlines.
   LinkId next_id_ = 0;
+  Time log_at_;
   Fd listener_;
   EventLoop::Watch listener_watch_;
 
