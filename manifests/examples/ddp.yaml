@@ -1,0 +1,25 @@
+# A plain DDP script. Tender starts each rank as torchrun would.
+# First: kubectl create configmap example-programs --from-file=manifests/examples/programs
+apiVersion: tender.dev/v1alpha1
+kind: TrainingJob
+metadata:
+  name: ddp
+spec:
+  workers: 2
+  gpusPerWorker: 0
+  image: example.com/team/pytorch:2.10  # Replace it with any image that has PyTorch.
+  command: [python, /examples/train_ddp.py, --output=/checkpoints]
+  progressPattern: 'step (?P<step>\d+)/(?P<totalSteps>\d+) loss (?P<loss>\S+)'
+  checkpoint:
+    claimName: checkpoints
+    pattern: 'model_*.pth'
+    resumeArgs: [--resume, '{checkpoint}']
+  template:
+    spec:
+      containers:
+      - name: worker
+        volumeMounts:
+        - {name: examples, mountPath: /examples}
+      volumes:
+      - name: examples
+        configMap: {name: example-programs}

@@ -1,0 +1,50 @@
+"""The examples: real programs that know nothing of Tender. They run without DNS."""
+
+import re
+
+import pytest
+
+from scripted import pod_spec
+from testbed.manifests import EXAMPLES, load_example
+from testbed.waiting import wait_until
+
+
+@pytest.fixture
+def checkpoints(ns):
+    ns.kubectl("create", "configmap", "example-programs", f"--from-file={EXAMPLES}/programs")
+    return ns.claim("checkpoints").folder
+
+
+def start(ns, name, steps):
+    command = [*load_example(f"{name}.yaml")["spec"]["command"], f"--steps={steps}"]
+    one_thread = [{"name": "OMP_NUM_THREADS", "value": "1"}]  # All the workers share the same few cores.
+    no_dns = pod_spec(dnsPolicy="None", dnsConfig={"nameservers": ["127.0.0.1"]})
+    return ns.example(f"{name}.yaml", ns.python({}), no_dns, command=command, env=one_thread)
+
+
+def assert_one_model(job, ranks, steps):
+    progress = job.wait_for(phase="Succeeded")["progress"]
+    assert (progress["step"], progress["totalSteps"]) == (steps, steps)
+    assert float(progress["loss"]) < 0.7  # Guessing gives 1.39.
+    weights = dict(re.findall(r"rank (\d) has weights ([0-9a-f]{16})", job.logs(0) + job.logs(1)))
+    assert len(weights) == ranks
+    assert len(set(weights.values())) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "second_save"),
+    [("ddp", "model_200.pth"), ("lightning", "epoch=1-step=200.ckpt"), ("accelerate", "step_200")],
+)
+def test_a_program_resumes_from_its_own_checkpoint_and_trains_one_model(ns, checkpoints, name, second_save):
+    job = start(ns, name, steps=800)
+    victim = job.rank(1)
+    wait_until((checkpoints / name / second_save).exists, "two checkpoints", interval=0.01)
+    victim.kill()
+    assert_one_model(job, ranks=2, steps=800)
+    assert (job["lastFailure.rank"], job["lastFailure.attempt"]) == (1, 0)
+    assert job["checkpoint.resumedFrom"].startswith("/checkpoints/")
+    assert job.logs().count("step 100/800") == 1
+
+
+def test_torchrun_starts_the_ranks_of_each_worker(ns, checkpoints):
+    assert_one_model(start(ns, "torchrun", steps=100), ranks=4, steps=100)
