@@ -74,7 +74,7 @@ std::optional<CachedEntry> Scan(const std::string& namespace_dir, const std::str
 }  // namespace
 
 int64_t NowNanoseconds() {
-  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+  return std::chrono::system_clock::now().time_since_epoch() / std::chrono::nanoseconds(1);
 }
 
 bool IsEntryName(std::string_view name) {

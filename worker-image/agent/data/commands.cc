@@ -20,7 +20,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using protocol::DatasetResult;
 using protocol::DatasetTask;
-using std::chrono_literals::operator""s;
+using namespace std::chrono_literals;
 
 // A container's first process ignores the signals that it has no handler for. Nothing here needs tidying up.
 template <int kExitCode>
@@ -139,8 +139,11 @@ int SweepMain(const std::string& root, const CacheLimits& limits, bool once) {
       "keeping {} {}, with {}% of its disk free", root,
       limits.max_bytes > 0 ? "under " + DescribeBytes(limits.max_bytes) : "without a limit of its own",
       limits.min_free_percent);
-  for (sweeper.Sweep(); !once; sweeper.Sweep()) std::this_thread::sleep_for(1s);
-  return 0;
+  while (true) {
+    sweeper.Sweep();
+    if (once) return 0;
+    std::this_thread::sleep_for(1s);
+  }
 }
 
 }  // namespace tender::agent

@@ -99,7 +99,7 @@ Consumer ByLine(Consumer on_line) {
     rest.append(bytes);
     size_t start = 0;
     for (size_t end = 0; (end = rest.find('\n', start)) != rest.npos; start = end + 1) {
-      on_line(std::string_view(rest).substr(start, end - start));
+      on_line({rest.data() + start, end - start});
     }
     rest.erase(0, start);
   };

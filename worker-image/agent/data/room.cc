@@ -16,8 +16,7 @@ namespace tender::agent {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-using std::chrono_literals::operator""ms;
-using std::chrono_literals::operator""s;
+using namespace std::chrono_literals;
 
 constexpr auto kPoll = 100ms;
 constexpr auto kAwaitPreparation = 120s;

@@ -20,8 +20,7 @@ namespace tender::agent {
 namespace {
 
 namespace fs = std::filesystem;
-using std::chrono_literals::operator""ms;
-using std::chrono_literals::operator""s;
+using namespace std::chrono_literals;
 
 constexpr size_t kMaxDonors = 8;
 
