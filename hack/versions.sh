@@ -13,7 +13,7 @@ DEBIAN_CLUSTER=(
   containerd runc containernetworking-plugins iptables iproute2 conntrack procps util-linux
   busybox-static umoci socat openssl buildah dataset-fashion-mnist
 )
-DEBIAN_TEST=(nbdkit libnbd-bin fuse3 e2fsprogs strace)
+DEBIAN_TEST=(nbdkit libnbd-bin fuse3 e2fsprogs strace time)
 DEBIAN_LINT=(clang-format clang-tidy shellcheck)
 
 MICROMAMBA_VERSION=2.9.0-0
