@@ -18,3 +18,11 @@ COPY trainer/ /
 COPY agent/ /
 ENV PATH=/usr/local/bin
 ENTRYPOINT ["/usr/local/bin/tender-train"]
+
+FROM scratch AS trainer-cuda
+COPY libtorch_cuda/ /
+COPY trainer_cuda/ /
+COPY agent/ /
+# The node mounts its driver's libraries here: GKE's device plugin in the first, NVIDIA's runtime in the second.
+ENV PATH=/usr/local/bin LD_LIBRARY_PATH=/usr/local/nvidia/lib64:/usr/lib64 NVIDIA_DRIVER_CAPABILITIES=compute,utility
+ENTRYPOINT ["/usr/local/bin/tender-train"]

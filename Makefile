@@ -11,7 +11,7 @@ PROGRAMS := tender-operator tender-agent tender-train
 JOBS ?= $(shell nproc)
 
 .PHONY: help demo cluster cluster-down build images dist push test test-unit test-integration test-e2e \
-  test-release bench lint format generate cuda gpu-check configure test-images
+  test-release bench lint format generate cuda dist-cuda push-cuda gpu-check configure test-images
 
 help: ## List these commands
 	@awk -F':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-17s %s\n", $$1, $$2}' Makefile
@@ -72,7 +72,14 @@ generate: setup-build setup-cluster ## Write the chart's CRD, manifests/install.
 cuda: setup-build setup-cuda ## Compile and link the trainer with CUDA and NCCL; needs no GPU
 	$(TOOLS) cmake --preset cuda --log-level=WARNING && cmake --build build/cuda --parallel $(JOBS)
 
-gpu-check: cuda ## Check that build on this machine's GPUs
+dist-cuda: setup-cluster build cuda ## Write the trainer's image for GPUs to dist/; it takes 4 GB
+	mkdir -p dist
+	hack/images.sh --archive dist trainer-cuda
+
+push-cuda: setup-push dist-cuda ## Publish that image, as in REGISTRY=registry.example.com/tender
+	hack/push.sh '$(REGISTRY)' trainer-cuda
+
+gpu-check: setup-build ## Build against the installed PyTorch, then test and benchmark on this machine's GPUs
 	hack/gpu-check.sh
 
 configure: setup-build

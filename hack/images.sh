@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Builds images from the programs in build/bin, as OCI folders in build/images/oci. Only what changed is redone.
 #
-#   images.sh [IMAGE...]       operator, agent, trainer (the default three), or python, which is for tests
-#   images.sh --archive DIR    build the default three, and write each to DIR/tender-IMAGE-VERSION.tar
+#   images.sh [IMAGE...]       operator, agent, trainer (the default three), trainer-cuda, or python (for tests)
+#   images.sh --archive DIR [IMAGE...]    also write each to DIR/tender-IMAGE-VERSION.tar
 set -euo pipefail
 shopt -s inherit_errexit
 umask 022
@@ -13,7 +13,8 @@ source "$TENDER_ROOT/hack/layers.sh"
 
 version=$(<"$TENDER_ROOT/VERSION")
 readonly version out=$TENDER_ROOT/build/images store=$TENDER_CACHE/buildah
-declare -rA layers_of=([operator]=operator [agent]='rclone agent' [trainer]='libtorch trainer agent' [python]=shell)
+declare -rA layers_of=([operator]=operator [agent]='rclone agent' [trainer]='libtorch trainer agent' [python]=shell
+  [trainer-cuda]='libtorch_cuda trainer_cuda agent')
 
 # With a store of its own, whose mounts vanish with the command.
 run_buildah() {
@@ -88,7 +89,8 @@ build() {
   rm -f "$stamp"
   run_buildah bud --quiet --layers --isolation chroot --timestamp 0 --file "$dockerfile" --target "$image" \
     "${options[@]}" --tag "$(name_of "$image")" "$out/layers" >/dev/null
-  export_folder "$image"
+  # The local cluster loads every folder, and has no use for gigabytes of CUDA.
+  [[ $image == trainer-cuda ]] || export_folder "$image"
   [[ -z $archives ]] || export_archive "$image"
   run_buildah rmi --prune >/dev/null
   echo "$inputs" >"$stamp"

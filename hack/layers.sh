@@ -1,6 +1,9 @@
 # shellcheck shell=bash
 # What the layers of the images hold. Each files_LAYER function prints lines of "FOLDER SOURCE".
 
+# shellcheck source=hack/versions.sh
+source "$TENDER_ROOT/hack/versions.sh"
+
 program() { echo "usr/local/bin $TENDER_ROOT/build/bin/$1"; }
 
 # The shared libraries that the files load, all put where the loader looks by default.
@@ -28,18 +31,29 @@ files_rclone() {
 # ldd omits MKL's kernels, which are loaded by name ("def" serves any other processor), and libgomp, which is
 # a second name of libomp.
 files_libtorch() {
-  local library
+  local library prefix=${1:-$TENDER_TORCH}
   for library in libtorch.so libgomp.so.1 libmkl_{,vml_}{avx2,avx512,def}.so.2 libmkl_vml_cmpt.so.2; do
-    echo "usr/lib $TENDER_TORCH/lib/$library"
+    echo "usr/lib $prefix/lib/$library"
   done
-  libraries "$TENDER_TORCH/lib/libtorch.so"
+  libraries "$prefix/lib/libtorch.so"
 }
 
-files_trainer() {
-  program tender-train
-  libraries "$TENDER_ROOT/build/bin/tender-train" |
-    awk -F/ 'NR == FNR {in_libtorch[$NF]; next} !($NF in in_libtorch)' <(files_libtorch) -
+# cuDNN's parts and NVRTC are loaded by name too. The driver's libraries come from the node, and need libdl and
+# the like, which LibTorch also does.
+files_libtorch_cuda() {
+  files_libtorch "$TENDER_CUDA"
+  printf 'usr/lib %s\n' "$TENDER_CUDA"/lib/lib{cudnn_*.so.9,caffe2_nvrtc.so} \
+    "$TENDER_CUDA"/lib/libnvrtc{.so."${CUDA_VERSION%.*}",-builtins.so."$CUDA_VERSION"}
 }
+
+# program_above LAYER FILE: the program, and those of its libraries that the layer lacks.
+program_above() {
+  echo "usr/local/bin $2"
+  libraries "$2" | awk -F/ 'NR == FNR {below[$NF]; next} !($NF in below)' <("files_$1") -
+}
+
+files_trainer() { program_above libtorch "$TENDER_ROOT/build/bin/tender-train"; }
+files_trainer_cuda() { program_above libtorch_cuda "$TENDER_ROOT/build/cuda/bin/tender-train"; }
 
 files_shell() {
   echo "bin /bin/busybox"

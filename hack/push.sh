@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Publishes the images in dist/ as REGISTRY/NAME:VERSION, with the credentials of `docker login` or `crane auth login`.
 #
-#   push.sh REGISTRY           such as registry.example.com/tender
+#   push.sh REGISTRY [IMAGE...]    such as registry.example.com/tender; by default the three CPU images
 set -euo pipefail
 # shellcheck source=hack/env.sh
 source "$(dirname "$0")/env.sh"
@@ -15,7 +15,9 @@ if [[ ! ${registry%%/*} =~ ^[a-z0-9-]+[.:][a-z0-9.:-]+$ || $registry == *://* ]]
 fi
 
 version=$(<"$TENDER_ROOT/VERSION")
-for image in operator agent trainer; do
+shift
+(($#)) || set -- operator agent trainer
+for image in "$@"; do
   "$TENDER_CRANE" push "$TENDER_ROOT/dist/tender-$image-$version.tar" "$registry/$image:$version"
 done
 echo "Install the chart with --set images.registry=$registry"

@@ -910,7 +910,7 @@ spec:
         args:
         - --agent-image=localhost/tender/agent:0.1.0
         - --trainer-image=localhost/tender/trainer:0.1.0
-        - --trainer-cuda-image=localhost/tender/trainer:0.1.0
+        - --trainer-cuda-image=localhost/tender/trainer-cuda:0.1.0
         - --image-pull-policy=IfNotPresent
         - --gpu-resource-name=nvidia.com/gpu
         - --cache-host-path=/var/lib/tender/cache

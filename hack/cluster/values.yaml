@@ -1,4 +1,6 @@
 # The chart's values on the local cluster.
+images:
+  trainerCuda: trainer # The nodes only pretend to have GPUs, so either image ends in NoGPU.
 operator:
   progressIntervalSeconds: 1 # Jobs here last seconds.
 cache:

@@ -7,7 +7,7 @@ images:
   agent: agent
   # The built-in trainer, for jobs without and with GPUs.
   trainer: trainer
-  trainerCuda: trainer
+  trainerCuda: trainer-cuda
   pullPolicy: IfNotPresent
   # Names of Secrets for the chart's own pods. A job names its own in spec.template.
   pullSecrets: []

@@ -1,7 +1,7 @@
 """tender-train beside Python DDP on Fashion-MNIST, with the same LibTorch build and cores.
 
-Contenders take turns in each round, and a ratio is the median of the rounds' ratios. A run's speed is that of its
-median epoch, less the first, which warms up. Both sides are timed by when their epochs end.
+Contenders take turns in each round, and a ratio is the median of the rounds' ratios. A run's speed is that
+of its median epoch, less the first, which warms up. Both sides are timed by when their epochs end.
 """
 
 import argparse
@@ -137,9 +137,10 @@ def main():
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
-    print(
-        f"{f'{RANKS} ranks on ' + ('GPUs' if GPUS else 'CPUs'):52} {'Tender':>9} {'peer':>9} {'ratio':>6}  {'rounds':14} target"
-    )
+    if not FASHION_MNIST.exists():
+        sys.exit(f"{FASHION_MNIST} is missing: install Debian's dataset-fashion-mnist")
+    title = f"{RANKS} ranks on {'GPUs' if GPUS else 'CPUs'}"
+    print(f"{title:52} {'Tender':>9} {'peer':>9} {'ratio':>6}  {'rounds':14} target")
     met = []
     for name in arguments.only:
         with tempfile.TemporaryDirectory() as folder:

@@ -92,7 +92,7 @@ def test_sigterm_to_one_rank_stops_all_at_one_step_and_loses_nothing(tmp_path, d
 
 
 def test_another_world_size_repeats_and_skips_no_sample(tmp_path):
-    # Sample i lights pixel i alone, so each time it is seen, column i of the weights moves by the same amount.
+    # Sample i lights pixel i alone, so each time it is seen, column i of the weights moves as far.
     count, rate = 144, 0.001
     data = write_idx(tmp_path / "data", 255 * np.eye(count).reshape(count, 12, 12), np.arange(count) % 2)
     config = {"model": {"name": "mlp", "hidden": []}, "epochs": 2}

@@ -33,7 +33,7 @@ class Transformer(nn.Module):
 
 
 class Custom(nn.Module):
-    """Has what a user's module may: a buffer that it reads, tied and frozen weights, batch norm and view()."""
+    """As a user's may, it has a buffer that it reads, tied and frozen weights, batch norm, view()."""
 
     def __init__(self, dropout=0.0):
         super().__init__()

@@ -23,6 +23,16 @@ Buckets FirstBuckets(const std::vector<at::Tensor>& parameters) {
   return buckets;
 }
 
+// Releases after 2.10 also take a list of bucket sizes.
+template <class... Arguments>
+std::unique_ptr<c10d::Reducer> MakeReducer(const Arguments&... arguments) {
+  if constexpr (std::is_constructible_v<c10d::Reducer, Arguments...>) {
+    return std::make_unique<c10d::Reducer>(arguments...);
+  } else {
+    return std::make_unique<c10d::Reducer>(arguments..., std::vector<int64_t>());
+  }
+}
+
 Buckets BucketsOf(const c10d::Reducer& reducer, const std::vector<at::Tensor>& parameters) {
   Buckets buckets;
   for (const c10d::GradBucket& bucket : reducer.get_grad_buckets(/*return_zero_tensors=*/false)) {
@@ -48,11 +58,11 @@ Replicas::Replicas(Group& group, const Model& model, Buckets buckets)
   Broadcast(parameters_);
   Broadcast(buffers_);
   if (buckets_.empty()) buckets_ = FirstBuckets(parameters_);
-  reducer_ = std::make_unique<c10d::Reducer>(
-      parameters_, buckets_, Share(group), std::vector<bool>(), c10d::kDefaultBucketBytesCap,
-      /*find_unused_parameters=*/false, /*gradient_as_bucket_view=*/true,
-      std::unordered_map<size_t, std::string>(), c10d::kDefaultFirstBucketBytes,
-      /*skip_all_reduce_unused_params=*/false, /*use_python_reducer=*/false);
+  reducer_ =
+      MakeReducer(parameters_, buckets_, Share(group), std::vector<bool>(), c10d::kDefaultBucketBytesCap,
+                  /*find_unused_parameters=*/false, /*gradient_as_bucket_view=*/true,
+                  std::unordered_map<size_t, std::string>(), c10d::kDefaultFirstBucketBytes,
+                  /*skip_all_reduce_unused_params=*/false, /*use_python_reducer=*/false);
 }
 
 Replicas::~Replicas() = default;
