@@ -1,0 +1,106 @@
+"""Time from a fault to the next step, and the agent's cost, beside an Indexed Job running torchrun."""
+
+import argparse
+import statistics
+import sys
+import time
+
+from recovery import contenders, overhead
+from testbed import Cluster
+
+
+def kill_rank(job):
+    (process,) = job.worker(1).ranks().values()
+    return process.kill
+
+
+def delete_first_pod(job):
+    return job.worker(0).delete
+
+
+# How many times sooner than torchrun the built-in trainer and the script must be back.
+FAULTS = {"a rank is killed": (kill_rank, 5, 1.3), "worker 0's pod is deleted": (delete_first_pod, 6, 4)}
+
+
+def show(what, figure, target="", met=True):
+    print(f"{what:58} {figure:36} {target}{'' if met else '  MISSED'}")
+    return met
+
+
+def spread(seconds):
+    return f"{statistics.median(seconds):.2f} s ({min(seconds):.2f} to {max(seconds):.2f})"
+
+
+def started(start, ns):
+    began = time.time()
+    job = start(ns)
+    job.first_step_after(began)
+    time.sleep(2)  # Into its stride, with a checkpoint to resume from.
+    return job
+
+
+def recoveries(cluster, start, rounds):
+    """Each round has a new job, so that Kubernetes' growing back-off is not held against torchrun."""
+    seconds = {name: [] for name in FAULTS}
+    for _ in range(rounds):
+        with cluster.namespace("bench") as ns:
+            job = started(start, ns)
+            for name, (prepare, *_) in FAULTS.items():
+                strike = prepare(job)
+                struck = time.time()
+                strike()
+                seconds[name].append(job.first_step_after(struck) - struck)
+                print(f"  {start.__name__}, {name}: {seconds[name][-1]:.2f} s", file=sys.stderr)
+                time.sleep(1)
+    return seconds
+
+
+def faults(cluster, args):
+    peer = recoveries(cluster, contenders.script_under_torchrun, args.rounds)
+    ours = {
+        "built-in trainer": recoveries(cluster, contenders.built_in_trainer, args.rounds),
+        "script under Tender": recoveries(cluster, contenders.script_under_tender, args.rounds),
+    }
+    for name, (_, *targets) in FAULTS.items():
+        show(f"{name}: script under torchrun", spread(peer[name]))
+        for (who, seconds), target in zip(ours.items(), targets, strict=True):
+            ratio = statistics.median(peer[name]) / statistics.median(seconds[name])
+            figure = f"{spread(seconds[name])}, {ratio:.2f}x"
+            yield show(f"{name}: {who}", figure, f"target {target}x sooner", ratio >= target)
+
+
+def node(cluster, _):
+    with cluster.namespace("bench") as ns:
+        job = started(contenders.built_in_trainer, ns)
+        lost = next(pod.node for pod in job.pods() if pod.node != cluster.operator_pods()[0].node)
+        struck = time.time()
+        with cluster.node_stopped(lost):
+            job.lost_node = lost
+            seconds = job.first_step_after(struck) - struck
+    yield show("a node loses power: built-in trainer", f"{seconds:.0f} s")
+
+
+def cost(cluster, args):
+    pairs = [overhead.compare(cluster, args.turns) for _ in range(args.rounds)]
+    ratios = [ratio for pair in pairs for ratio in pair[0]]
+    speed, error = statistics.geometric_mean(ratios), 2 * statistics.stdev(ratios) / len(ratios) ** 0.5
+    share, mebibytes = max(pair[1] for pair in pairs), max(pair[2] for pair in pairs)
+    yield show("samples/s, Tender over torchrun", f"{speed:.3f} +- {error:.3f}", "target 0.99", speed >= 0.99)
+    yield show("worker 0's agent: share of a core", f"{share:.2%}", "target under 1%", share < 0.01)
+    yield show("worker 0's agent: peak memory", f"{mebibytes:.1f} MiB", "target under 20", mebibytes < 20)
+
+
+def main():
+    parts = {"faults": faults, "node": node, "cost": cost}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--rounds", type=int, default=3, help="new jobs for each figure")
+    parser.add_argument("--turns", type=int, default=20, help="seconds that each job runs to compare speeds")
+    args = parser.parse_args()
+    with Cluster.running() as cluster:
+        results = [met for name in args.only for met in parts[name](cluster, args)]
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
