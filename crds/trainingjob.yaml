@@ -102,7 +102,8 @@ spec:
               message: *frozen
             - rule: >-
                 self.suspend || oldSelf.suspend ||
-                (has(self.env) ? has(oldSelf.env) && self.env == oldSelf.env : !has(oldSelf.env))
+                (has(self.env) ? has(oldSelf.env) && self.env == oldSelf.env &&
+                 self.env.map(x, x.name) == oldSelf.env.map(x, x.name) : !has(oldSelf.env))
               fieldPath: .env
               message: *frozen
             - rule: >-
@@ -132,7 +133,8 @@ spec:
               message: *frozen
             - rule: >-
                 self.suspend || oldSelf.suspend ||
-                (has(self.datasets) ? has(oldSelf.datasets) && self.datasets == oldSelf.datasets : !has(oldSelf.datasets))
+                (has(self.datasets) ? has(oldSelf.datasets) && self.datasets == oldSelf.datasets &&
+                 self.datasets.map(x, x.name) == oldSelf.datasets.map(x, x.name) : !has(oldSelf.datasets))
               fieldPath: .datasets
               message: *frozen
             - rule: >-

@@ -120,7 +120,8 @@ spec:
               message: *frozen
             - rule: >-
                 self.suspend || oldSelf.suspend ||
-                (has(self.env) ? has(oldSelf.env) && self.env == oldSelf.env : !has(oldSelf.env))
+                (has(self.env) ? has(oldSelf.env) && self.env == oldSelf.env &&
+                 self.env.map(x, x.name) == oldSelf.env.map(x, x.name) : !has(oldSelf.env))
               fieldPath: .env
               message: *frozen
             - rule: >-
@@ -150,7 +151,8 @@ spec:
               message: *frozen
             - rule: >-
                 self.suspend || oldSelf.suspend ||
-                (has(self.datasets) ? has(oldSelf.datasets) && self.datasets == oldSelf.datasets : !has(oldSelf.datasets))
+                (has(self.datasets) ? has(oldSelf.datasets) && self.datasets == oldSelf.datasets &&
+                 self.datasets.map(x, x.name) == oldSelf.datasets.map(x, x.name) : !has(oldSelf.datasets))
               fieldPath: .datasets
               message: *frozen
             - rule: >-
@@ -844,6 +846,7 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
+      nodeSelector: {"kubernetes.io/arch":"amd64","kubernetes.io/os":"linux"}
       tolerations: [{"operator":"Exists"}]
       containers:
       - name: sweep
@@ -853,7 +856,7 @@ spec:
         args:
         - --dir=/cache
         - --max-bytes=0
-        - --min-free-percent=15
+        - --min-free-percent=20
         resources: {"limits":{"memory":"256Mi"},"requests":{"cpu":"10m","memory":"32Mi"}}
         # Root with these two capabilities can remove entries that any user staged.
         securityContext:
@@ -897,6 +900,7 @@ spec:
     spec:
       serviceAccountName: tender-operator
       enableServiceLinks: false
+      nodeSelector: {"kubernetes.io/arch":"amd64","kubernetes.io/os":"linux"}
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
@@ -917,6 +921,7 @@ spec:
         - --memory-per-gpu=12884901888
         - --cpu-per-gpu=3
         - --cpu-per-process=100m
+        - --staging-memory=1073741824
         - --progress-interval-seconds=5
         - --lease-name=tender-operator
         - --health-port=8081

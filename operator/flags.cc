@@ -32,6 +32,8 @@ void AddSettings(CLI::App& app, plan::Settings& settings) {
   AddQuantity(app, "--cpu-per-gpu", settings.cpu_per_gpu_millis, api::ParseMillis, "The same for CPU");
   AddQuantity(app, "--cpu-per-process", settings.cpu_per_process_millis, api::ParseMillis,
               "The CPU request for each process of a job without GPUs");
+  AddQuantity(app, "--staging-memory", settings.staging_memory_bytes, api::ParseQuantity,
+              "The memory limit of the containers that measure and stage");
   app.add_option("--progress-interval-seconds", settings.progress_interval_seconds,
                  "The least time between status writes that only report progress")
       ->check(CLI::Range(1, 3600));

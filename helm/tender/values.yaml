@@ -28,7 +28,7 @@ operator:
   resources:
     requests: {cpu: 50m, memory: 64Mi}
     limits: {memory: 512Mi}
-  nodeSelector: {}
+  nodeSelector: {kubernetes.io/arch: amd64, kubernetes.io/os: linux}
   tolerations: []
   affinity: {}
   priorityClassName: ""
@@ -40,10 +40,11 @@ cache:
   hostPath: /var/lib/tender/cache
   # The most that the cache may hold on one node, such as 2Ti. 0 leaves it to minFreePercent.
   maxSize: "0"
-  # Unused entries are removed to keep this much of the disk free. Keep it above the kubelet's eviction threshold.
-  minFreePercent: 15
+  # Unused entries are removed to keep this much of the disk free. Keep it above the kubelet's thresholds,
+  # which are 10% and 15% by default.
+  minFreePercent: 20
   # The sweeper must run on every node that runs workers.
-  nodeSelector: {}
+  nodeSelector: {kubernetes.io/arch: amd64, kubernetes.io/os: linux}
   tolerations: [{operator: Exists}]
   priorityClassName: ""
   resources:
@@ -56,3 +57,5 @@ sizing:
   cpuPerGpu: "3"
   # The CPU request for each process of a job without GPUs.
   cpuPerProcess: 100m
+  # The memory limit of the containers that measure and stage. It is enough for about six million files.
+  stagingMemory: 1Gi

@@ -19,6 +19,7 @@ Container ParseContainer(const Json& status) {
   if (const Json& terminated = At(status, "state", "terminated"); !terminated.is_null()) {
     container.state = Container::State::kTerminated;
     container.exit_code = terminated.value("exitCode", 0);
+    container.finished_at = ParseTime(TextAt(terminated, "finishedAt"));
     state = &terminated;
   } else if (!At(status, "state", "running").is_null()) {
     container.state = Container::State::kRunning;
@@ -52,8 +53,12 @@ int64_t RosterNumber(const std::string& text) {
   }
 }
 
-void Tighten(std::optional<int64_t>& bound, std::optional<int64_t> other) {
-  if (other) bound = std::min(*other, bound.value_or(*other));
+LimitRange::Bounds ParseBounds(const Json& item, const char* resource, decltype(ParseQuantity) parse) {
+  LimitRange::Bounds bounds{parse(TextAt(item, "min", resource)).value_or(0),
+                            parse(TextAt(item, "max", resource)).value_or(INT64_MAX)};
+  if (const auto millis = ParseMillis(TextAt(item, "maxLimitRequestRatio", resource)))
+    bounds.ratio = static_cast<double>(*millis) / 1000;
+  return bounds;
 }
 
 }  // namespace
@@ -68,6 +73,18 @@ const Container& Pod::container(std::string_view container_name) const {
 int64_t Node::Allocatable(const std::string& resource) const {
   const auto found = allocatable.find(resource);
   return found == allocatable.end() ? 0 : found->second;
+}
+
+void LimitRange::Bounds::Tighten(const Bounds& other) {
+  min = std::max(min, other.min);
+  max = std::min(max, other.max);
+  if (other.ratio) ratio = std::min(*other.ratio, ratio.value_or(*other.ratio));
+}
+
+void LimitRange::Tighten(const LimitRange& other) {
+  memory_bytes.Tighten(other.memory_bytes);
+  cpu_millis.Tighten(other.cpu_millis);
+  demands_cpu_limit |= other.demands_cpu_limit;
 }
 
 Pod ParsePod(const Json& object) {
@@ -138,8 +155,7 @@ LimitRange ParseLimitRange(const Json& object) {
   LimitRange range;
   for (const Json& item : At(object, "spec", "limits")) {
     if (TextAt(item, "type") != "Container" && TextAt(item, "type") != "Pod") continue;
-    Tighten(range.max.memory_bytes, ParseQuantity(TextAt(item, "max", "memory")));
-    Tighten(range.max.cpu_millis, ParseMillis(TextAt(item, "max", "cpu")));
+    range.Tighten({ParseBounds(item, "memory", ParseQuantity), ParseBounds(item, "cpu", ParseMillis)});
     for (const char* key : {"max", "default", "maxLimitRequestRatio"}) {
       range.demands_cpu_limit |= !At(item, key, "cpu").is_null();
     }

@@ -25,6 +25,7 @@ struct Container {
   std::string reason;
   std::string message;
   int exit_code = 0;
+  std::optional<Time> finished_at;
 
   bool running() const { return state == State::kRunning; }
   bool terminated() const { return state == State::kTerminated; }
@@ -82,8 +83,19 @@ struct Claim {
 
 // The tightest bounds on one container in a LimitRange.
 struct LimitRange {
-  Resources max;
+  struct Bounds {
+    int64_t min = 0;
+    int64_t max = INT64_MAX;
+    std::optional<double> ratio;  // Of limit to request.
+
+    void Tighten(const Bounds& other);
+  };
+
+  Bounds memory_bytes;
+  Bounds cpu_millis;
   bool demands_cpu_limit = false;
+
+  void Tighten(const LimitRange& other);
 };
 
 Pod ParsePod(const nlohmann::json& object);

@@ -58,6 +58,14 @@ void Fields(V& v, Replacement& r) {
   v("worker", r.worker);
   v("incarnation", r.incarnation);
   v("joined", r.joined);
+  v("excused", r.excused);
+  v("avoidNode", r.avoid_node);
+}
+
+template <class V>
+void Fields(V& v, Incident& i) {
+  v("attempt", i.attempt);
+  v("time", i.time);
 }
 
 template <class V>
@@ -69,7 +77,7 @@ void Fields(V& v, Ledger& l) {
   v("replacedAt", l.replaced_at);
   v("roster", l.roster);
   v("rosterDigest", l.roster_digest);
-  v("lossCountedAtRoster", l.loss_counted_at_roster);
+  v("incident", l.incident);
   v("failedAttempts", l.failed_attempts);
   v("podFailures", l.pod_failures);
   v("retries", l.retries);

@@ -16,7 +16,7 @@ inline constexpr char kTrainerAnnotation[] = "tender.dev/trainer";
 inline constexpr char kHostnameLabel[] = "kubernetes.io/hostname";
 
 inline constexpr char kWorkerContainer[] = "worker";
-inline constexpr char kInstallContainer[] = "install-agent";
+inline constexpr char kPrepareContainer[] = "prepare";
 
 inline std::string MeasureContainer(const std::string& dataset) { return "measure-" + dataset; }
 inline std::string StageContainer(const std::string& dataset) { return "stage-" + dataset; }

@@ -83,6 +83,16 @@ Resources ReadResources(const Field& field) {
   return {ReadQuantity(field["memory"], ParseQuantity), ReadQuantity(field["cpu"], ParseMillis)};
 }
 
+// A limit without a request stands for both.
+void AddRequests(const Field& container, Resources& sum) {
+  const Resources requests = ReadResources(container["resources"]["requests"]);
+  const Resources limits = ReadResources(container["resources"]["limits"]);
+  for (const auto part : {&Resources::memory_bytes, &Resources::cpu_millis}) {
+    const int64_t amount = (requests.*part).value_or((limits.*part).value_or(0));
+    sum.*part = std::min((sum.*part).value_or(0) + amount, int64_t{1} << 60);
+  }
+}
+
 void CheckMetadata(const Field& metadata) {
   for (const auto& [key, value] : metadata.Object().items()) {
     if (key == "labels" || key == "annotations") {
@@ -152,7 +162,10 @@ PodTemplate ParsePodTemplate(const Json& json) {
           .As<std::vector<NodeTerm>>();
   result.tolerations = spec["tolerations"].As<std::vector<Toleration>>();
   result.grace_seconds = spec["terminationGracePeriodSeconds"].As<int>(result.grace_seconds);
-  result.extra_containers = static_cast<int>(spec["initContainers"].Items().size());
+  for (const Field& container : spec["initContainers"].Items()) {
+    ++result.extra_containers;
+    if (container["restartPolicy"].json == "Always") AddRequests(container, result.sidecar_requests);
+  }
   for (const Field& container : spec["containers"].Items()) {
     const auto name = container["name"].As<std::string>();
     if (name == kWorkerContainer) {
@@ -163,6 +176,7 @@ PodTemplate ParsePodTemplate(const Json& json) {
                       container.path, name));
     } else {
       ++result.extra_containers;
+      AddRequests(container, result.sidecar_requests);
     }
   }
   return result;

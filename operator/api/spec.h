@@ -79,6 +79,7 @@ struct PodTemplate {
   std::vector<Toleration> tolerations;
   Resources requests;  // Of the worker container.
   Resources limits;
+  Resources sidecar_requests;  // Of all that run beside it.
   bool mounts_shm = false;
   int extra_containers = 0;
   int grace_seconds = 30;

@@ -84,9 +84,19 @@ enum class PodSecurity { kPrivileged, kBaseline, kRestricted };
 struct Replacement {
   int worker = 0;
   int incarnation = 0;
-  bool joined = false;  // A roster has named it.
+  bool joined = false;     // A roster has named it.
+  bool excused = false;    // It was made before the present incident was counted.
+  std::string avoid_node;  // Where the pod before it could not even start.
 
   bool operator==(const Replacement&) const = default;
+};
+
+// The last loss that was counted. Pods that go down together are seen one by one, and are still one incident.
+struct Incident {
+  std::optional<int> attempt;
+  std::string time;
+
+  bool operator==(const Incident&) const = default;
 };
 
 // All that the planner must remember. Nothing is kept only in the operator's memory.
@@ -100,9 +110,9 @@ struct Ledger {
   std::string replaced_at;
 
   int64_t roster = 0;
-  std::string roster_digest;           // Empty until the pods of `incarnation` have had a roster.
-  int64_t loss_counted_at_roster = 0;  // More losses among this roster's members belong to the same incident.
+  std::string roster_digest;  // Empty until the pods of `incarnation` have had a roster.
 
+  std::optional<Incident> incident;
   std::vector<int> failed_attempts;  // As the agents judged them.
   int pod_failures = 0;              // As the operator judged them.
 

@@ -76,7 +76,7 @@ void Respond(tcp::socket socket, const Answer& answer) {
   exchange->CloseAfter(std::chrono::seconds(10));
   exchange->Read([exchange, answer](error_code error) {
     if (error) return;
-    const HttpReply reply = answer(std::string(exchange->parser.get().target()));
+    const HttpReply reply = answer(exchange->parser.get().target().to_string());
     exchange->Write(
         fmt::format("HTTP/1.1 {} \r\nContent-Type: text/plain; version=0.0.4\r\nContent-Length: {}\r\n"
                     "Connection: close\r\n\r\n{}",

@@ -72,8 +72,7 @@ kube::Request EventRequest(const api::Job& job, const plan::Event& event, api::T
   constexpr size_t kMaxMessageBytes = 1024;
   const std::string time = api::FormatTime(now);
   // Within one second, kubectl lists events by name.
-  const std::string name =
-      fmt::format("{}.{:x}", job.name, std::chrono::nanoseconds(now.time_since_epoch()).count());
+  const std::string name = fmt::format("{}.{:x}", job.name, now.time_since_epoch().count());
   const Json subject{{"apiVersion", api::kApiVersion},
                      {"kind", api::kKind},
                      {"namespace", job.ns},

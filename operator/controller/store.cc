@@ -113,7 +113,7 @@ std::optional<plan::Observed> Store::Observe(const std::string& job_key) {
   for (const api::Dataset& dataset : seen.spec().datasets) add_claim(dataset.claim_name);
   if (seen.spec().checkpoint) add_claim(seen.spec().checkpoint->claim_name);
   ForEachWithPrefix(limit_ranges_, prefix,
-                    [&](const auto&, const auto& range) { seen.limit_ranges.push_back(range); });
+                    [&](const auto&, const auto& range) { seen.limits.Tighten(range); });
   return seen;
 }
 

@@ -26,10 +26,7 @@ void ResetIfOutdated(Draft& draft) {
   api::JobStatus& status = draft.status;
   const std::string& hash = status.ledger.spec_hash;
   if (hash.empty() || (!draft.spec.suspend && hash == draft.spec.hash)) return;
-  if (status.ledger.roster > status.ledger.loss_counted_at_roster) {
-    ++status.disruptions;
-    status.ledger.loss_counted_at_roster = status.ledger.roster;
-  }
+  if (status.phase == api::kRunning) ++status.disruptions;
   ReplaceAll(draft);
   status.ledger.spec_hash.clear();
   status.ledger.pod_security = api::PodSecurity::kPrivileged;

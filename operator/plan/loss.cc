@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <csignal>
+
 #include "operator/api/names.h"
 #include "operator/plan/members.h"
 #include "operator/plan/reports.h"
@@ -10,6 +12,8 @@ namespace tender::plan {
 namespace {
 
 using Kind = Loss::Kind;
+
+constexpr std::chrono::seconds kReasonPatience{5};
 
 Loss Disruption(std::string reason, const api::Pod& pod, std::string_view what) {
   return {Kind::kDisruption, {std::move(reason), fmt::format("Pod {} {}.", pod.name, what)}};
@@ -25,15 +29,19 @@ std::optional<Loss> TakenAway(Draft& draft, const api::Pod& pod) {
   return std::nullopt;
 }
 
+Kind KindOfDatasetFault(const std::string& reason) {
+  if (reason == protocol::kNoRoom) return Kind::kNoRoom;
+  if (reason == protocol::kSourceUnavailable) return Kind::kRetry;
+  // That is the fault of one node's disk, and the next pod may get another node.
+  return reason == kStagingFailed ? Kind::kFailure : Kind::kFatal;
+}
+
 std::optional<Loss> DatasetFault(const Draft& draft, const api::Pod& pod) {
   for (size_t i = 0; i < draft.spec.datasets.size(); ++i) {
     const std::string& name = draft.spec.datasets[i].name;
     const auto result = ResultOf(pod, pod.worker ? api::StageContainer(name) : api::MeasureContainer(name));
     if (!result || result->reason.empty()) continue;
-    const Kind kind = result->reason == protocol::kNoRoom              ? Kind::kNoRoom
-                      : result->reason == protocol::kSourceUnavailable ? Kind::kRetry
-                                                                       : Kind::kFatal;
-    return Loss{kind, {result->reason, result->message}, std::nullopt, i};
+    return Loss{KindOfDatasetFault(result->reason), {result->reason, result->message}, std::nullopt, i};
   }
   return std::nullopt;
 }
@@ -47,23 +55,30 @@ const api::Container* FirstCasualty(const api::Pod& pod) {
   return nullptr;
 }
 
+std::string MemoryRemedy(const Draft& draft, const api::Container& container) {
+  if (container.name == api::kWorkerContainer && draft.status.memory) {
+    return fmt::format(" of {}. Raise spec.memory.perProcess", draft.status.memory->limit);
+  }
+  const bool lists_files = container.name.starts_with(api::MeasureContainer("")) ||
+                           container.name.starts_with(api::StageContainer(""));
+  return lists_files ? ". For this many files, raise the chart's sizing.stagingMemory" : "";
+}
+
 Loss JudgeContainer(const Draft& draft, const api::Pod& pod, const api::Container& container) {
   if (const auto report = FinalReport(pod)) {
     if (report->reason == "EntryLost") return {Kind::kRetry, {report->reason, report->message}};
-    return Disruption("PodStopped", pod, "was told to stop");
+    return Disruption(kPodStopped, pod, "was told to stop");
   }
   if (container.reason == "OOMKilled") {
-    const bool worker = container.name == api::kWorkerContainer && draft.status.memory;
-    const std::string remedy =
-        worker ? fmt::format(" of {}. Raise spec.memory.perProcess", draft.status.memory->limit) : "";
+    const std::string remedy = MemoryRemedy(draft, container);
     return {Kind::kFailure,
             {"OOMKilled", fmt::format("Container {} of pod {} exceeded its memory limit{}.", container.name,
                                       pod.name, remedy)},
             container.exit_code};
   }
-  // SIGKILL and SIGTERM come from outside, and 255 is what a container shows after its node has rebooted.
-  if (container.exit_code == 137 || container.exit_code == 143 || container.exit_code == 255) {
-    return Disruption("PodStopped", pod, fmt::format("lost its container {}", container.name));
+  // After a reboot, the runtime does not know how its containers ended.
+  if (container.reason.ends_with("Unknown") || container.exit_code == 128 + SIGTERM) {
+    return Disruption(kPodStopped, pod, fmt::format("lost its container {}", container.name));
   }
   const std::string detail = container.message.empty()
                                  ? fmt::format("See `kubectl logs {} -c {}`.", pod.name, container.name)
@@ -78,18 +93,25 @@ Loss JudgeContainer(const Draft& draft, const api::Pod& pod, const api::Containe
 
 std::optional<Loss> JudgeLoss(Draft& draft, const api::Pod& pod) {
   if (auto loss = TakenAway(draft, pod)) return loss;
-  // Eviction for a node's sake sets DisruptionTarget, so this is for the pod's own limits.
-  if (pod.reason == "Evicted" || pod.reason == "DeadlineExceeded") {
+  // A node under pressure turns a new pod away as Evicted, and gives it no DisruptionTarget.
+  const bool rejected = pod.ended && pod.message.starts_with("Pod was rejected");
+  // Any other eviction for a node's sake sets DisruptionTarget, so this is for the pod's own limits.
+  if (!rejected && (pod.reason == "Evicted" || pod.reason == "DeadlineExceeded")) {
     return Loss{Kind::kFailure,
                 {pod.reason, fmt::format("Pod {} exceeded its own limits: {}", pod.name, pod.message)}};
   }
   if (auto loss = DatasetFault(draft, pod)) return loss;
-  if (const api::Container* container = FirstCasualty(pod)) return JudgeContainer(draft, pod, *container);
+  if (const api::Container* container = rejected ? nullptr : FirstCasualty(pod)) {
+    // The kubelet says why it stopped a container only once the whole pod has ended.
+    const bool may_yet_say =
+        !pod.ended && container->finished_at && !draft.Reached(*container->finished_at + kReasonPatience);
+    return may_yet_say ? std::nullopt : std::optional(JudgeContainer(draft, pod, *container));
+  }
   if (pod.ended && !pod.reason.empty()) {
-    return Disruption("PodRejected", pod,
+    return Disruption(kPodRejected, pod,
                       fmt::format("was ended by its node ({}: {})", pod.reason, pod.message));
   }
-  if (pod.ended) return Disruption("PodStopped", pod, "ended without a result");
+  if (pod.ended) return Disruption(kPodStopped, pod, "ended without a result");
   return std::nullopt;
 }
 

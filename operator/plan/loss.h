@@ -7,6 +7,10 @@
 
 namespace tender::plan {
 
+inline constexpr char kStagingFailed[] = "StagingFailed";
+inline constexpr char kPodRejected[] = "PodRejected";
+inline constexpr char kPodStopped[] = "PodStopped";
+
 struct Loss {
   enum class Kind {
     kDisruption,  // The cluster's doing: replaced, and never counted against the limit.

@@ -13,17 +13,17 @@ auto FindReplacement(Ledger& ledger, int worker) {
                           [](const api::Replacement& r, int index) { return r.worker < index; });
 }
 
-const api::Replacement* ReplacementOf(const api::Ledger& ledger, int worker) {
-  const auto found = FindReplacement(ledger, worker);
-  return found != ledger.replacements.end() && found->worker == worker ? &*found : nullptr;
-}
-
 int Incarnation(const api::Ledger& ledger, int worker) {
   const api::Replacement* replacement = ReplacementOf(ledger, worker);
   return replacement ? replacement->incarnation : ledger.incarnation;
 }
 
 }  // namespace
+
+const api::Replacement* ReplacementOf(const api::Ledger& ledger, int worker) {
+  const auto found = FindReplacement(ledger, worker);
+  return found != ledger.replacements.end() && found->worker == worker ? &*found : nullptr;
+}
 
 std::string CurrentPodName(const Draft& draft, int worker) {
   return api::WorkerPodName(draft.job.name, worker, Incarnation(draft.status.ledger, worker));
@@ -52,9 +52,10 @@ Members FindMembers(const Draft& draft) {
   return members;
 }
 
-void Replace(Draft& draft, int worker) {
+void Replace(Draft& draft, int worker, const std::string& avoid_node) {
   api::Ledger& ledger = draft.status.ledger;
-  const api::Replacement next{worker, Incarnation(ledger, worker) + 1};
+  const api::Replacement next{
+      .worker = worker, .incarnation = Incarnation(ledger, worker) + 1, .avoid_node = avoid_node};
   if (ReplacementOf(ledger, worker)) {
     *FindReplacement(ledger, worker) = next;
   } else {
@@ -71,6 +72,7 @@ void ReplaceAll(Draft& draft) {
   ledger.replacements.clear();
   ledger.replaced_at.clear();
   ledger.roster_digest.clear();
+  ledger.incident.reset();
 }
 
 bool NodeIsLost(Draft& draft, const api::Pod& pod) {
@@ -80,7 +82,12 @@ bool NodeIsLost(Draft& draft, const api::Pod& pod) {
 }
 
 void DeleteRetired(Draft& draft, const Members& members) {
-  for (const api::Pod* pod : members.retired) {
+  std::vector<const api::Pod*> unwanted = members.retired;
+  // An earlier job's pod is not ours to delete, but one that is stuck on its way out would hold its name for
+  // ever.
+  std::copy_if(members.foreign.begin(), members.foreign.end(), std::back_inserter(unwanted),
+               [](const api::Pod* pod) { return pod->delete_by.has_value(); });
+  for (const api::Pod* pod : unwanted) {
     // Left Terminating, a lost pod would share its host name with its replacement and hold its volumes.
     const bool at_once = NodeIsLost(draft, *pod) && !pod->deleted_at_once;
     if (at_once || !pod->delete_by) draft.plan.actions.emplace_back(DeletePod{pod->name, pod->uid, at_once});

@@ -22,8 +22,11 @@ std::string CurrentPodName(const Draft& draft, int worker);
 // Whether a roster has named the worker's present pod, which proves that it has existed.
 bool HasJoined(const api::Ledger& ledger, int worker);
 
+// Null while the worker has the pod that it was given with all the others.
+const api::Replacement* ReplacementOf(const api::Ledger& ledger, int worker);
+
 // Gives the worker a new pod name, which retires its present pod.
-void Replace(Draft& draft, int worker);
+void Replace(Draft& draft, int worker, const std::string& avoid_node);
 // The same for every pod of the job.
 void ReplaceAll(Draft& draft);
 

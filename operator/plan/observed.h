@@ -30,6 +30,7 @@ struct Settings {
       12 * api::kGi;  // With `cpu_per_gpu_millis`, the share when there is no node.
   int64_t cpu_per_gpu_millis = 3000;
   int64_t cpu_per_process_millis = 100;
+  int64_t staging_memory_bytes = api::kGi;
   int progress_interval_seconds = 5;
 };
 
@@ -59,7 +60,7 @@ struct Observed {
   bool has_service = false;
   std::shared_ptr<const Nodes> nodes;
   std::map<std::string, api::Claim> claims;  // Those that the job names, if they exist.
-  std::vector<api::LimitRange> limit_ranges;
+  api::LimitRange limits;                    // Those of the namespace, combined.
   Polled polled;
   std::optional<Refusal> refusal;
   // By CacheKey(): nodes on which a job has staged that data. Only a hint.

@@ -32,12 +32,18 @@ void ShowAgents(Draft& draft, const Members& members) {
   } else if (report) {
     draft.SetPhase(WaitingPhase(draft), {"Starting", report->message});
   } else if (!draft.seen.polled.silence.empty()) {
-    draft.SetPhase(api::kRunning,
-                   {"ProgressStale",
-                    fmt::format("The workers are up and restart their processes by themselves, but the "
-                                "operator cannot read their progress from pod {}, port {}: {}. Does a "
-                                "NetworkPolicy block it?",
-                                members.workers[0]->name, protocol::kReportPort, draft.seen.polled.silence)});
+    const std::string training = draft.status.attempt
+                                     ? "The workers need no operator to train or to restart their ranks."
+                                     : fmt::format(
+                                           "Whether training has begun is unknown: the workers must also "
+                                           "reach each other, on ports {} and {} and more.",
+                                           protocol::kPeerPort, protocol::kMasterPort);
+    draft.SetPhase(
+        api::kRunning,
+        {"ProgressStale",
+         fmt::format(
+             "The operator cannot read progress from pod {}, port {}: {}. Does a NetworkPolicy block it? {}",
+             members.workers[0]->name, protocol::kReportPort, draft.seen.polled.silence, training)});
   } else if (draft.job.status.phase != api::kRunning) {
     // Otherwise the operator itself has just started, and the first poll will tell.
     draft.SetPhase(WaitingPhase(draft), {"Starting", "The workers are finding each other."});

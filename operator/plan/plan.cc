@@ -24,12 +24,14 @@ bool IsMeasured(const Draft& draft) { return draft.status.datasets.size() == dra
 // The level can come from a label or from the cluster's own defaults, and only a refusal shows both.
 void LearnPodSecurity(Draft& draft) {
   if (!draft.seen.refusal) return;
-  const auto violates = [&](const std::string& level) {
-    return draft.seen.refusal->message.find("violates PodSecurity \"" + level) != std::string::npos;
-  };
+  std::string message = draft.seen.refusal->message;
+  for (char& c : message) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  const auto says = [&](const char* words) { return message.find(words) != std::string::npos; };
   api::PodSecurity& known = draft.status.ledger.pod_security;
-  if (violates("baseline")) known = std::max(known, api::PodSecurity::kBaseline);
-  if (violates("restricted")) known = api::PodSecurity::kRestricted;
+  // Other policy engines refuse a host path too, in their own words.
+  if (draft.seen.refusal->code != 422 && (says("hostpath") || says("host path")))
+    known = std::max(known, api::PodSecurity::kBaseline);
+  if (says("violates podsecurity \"restricted")) known = api::PodSecurity::kRestricted;
 }
 
 void Size(Draft& draft) {

@@ -30,15 +30,20 @@ std::vector<LostWorker> FindLosses(Draft& draft, const Members& members) {
   return lost;
 }
 
-// The members of one roster train together, so however many of them are lost, it is one incident.
-bool IsNewIncident(const api::Ledger& ledger, const LostWorker& lost) {
-  const bool had_roster = HasJoined(ledger, lost.worker);
-  return !had_roster || ledger.roster > ledger.loss_counted_at_roster;
+// An incident is over when another attempt starts. The time limit is for an operator that cannot poll.
+bool IsNewIncident(const Draft& draft, const LostWorker& lost) {
+  constexpr std::chrono::seconds kLongestIncident{60};
+  const auto& incident = draft.status.ledger.incident;
+  if (!incident || draft.status.attempt > incident->attempt) return true;
+  if (api::ParseTime(incident->time) < draft.seen.now - kLongestIncident) return true;
+  const api::Replacement* replacement = ReplacementOf(draft.status.ledger, lost.worker);
+  return replacement && !replacement->excused;
 }
 
 void Count(Draft& draft, const LostWorker& lost) {
   api::JobStatus& status = draft.status;
-  status.ledger.loss_counted_at_roster = status.ledger.roster;
+  status.ledger.incident = {status.attempt, api::FormatTime(draft.seen.now)};
+  for (api::Replacement& replacement : status.ledger.replacements) replacement.excused = true;
   if (lost.loss.kind == Kind::kDisruption) {
     ++status.disruptions;
     return;
@@ -54,20 +59,30 @@ void Count(Draft& draft, const LostWorker& lost) {
 }
 
 // Of losses that are seen together, a failure is the likelier cause of the others.
-const LostWorker* LossToCount(const api::Ledger& ledger, const std::vector<LostWorker>& losses) {
+const LostWorker* LossToCount(const Draft& draft, const std::vector<LostWorker>& losses) {
   const LostWorker* chosen = nullptr;
   for (const LostWorker& lost : losses) {
-    if (!IsNewIncident(ledger, lost)) continue;
+    if (!IsNewIncident(draft, lost)) continue;
     if (lost.loss.kind == Kind::kFailure) return &lost;
     if (lost.loss.kind == Kind::kDisruption && !chosen) chosen = &lost;
   }
   return chosen;
 }
 
+// A job that has trained is not given up, or sent to its slow source, for one node's full disk.
+bool MayTryAnotherNode(const Draft& draft) {
+  constexpr int kNodesToTry = 3;
+  return draft.status.phase == api::kRestarting && draft.status.ledger.retries < kNodesToTry;
+}
+
+bool BlamesNode(const LostWorker& lost) {
+  const std::string& reason = lost.loss.cause.reason;
+  return reason == protocol::kNoRoom || reason == kStagingFailed || reason == kPodRejected;
+}
+
 // Without a pause, a node that rejects every pod would be sent new ones as fast as it could.
 bool MayLoop(const LostWorker& lost) {
-  const std::string& reason = lost.loss.cause.reason;
-  return lost.loss.kind == Kind::kRetry || reason == "PodRejected" || reason == "PodStopped";
+  return lost.loss.kind == Kind::kRetry || BlamesNode(lost) || lost.loss.cause.reason == kPodStopped;
 }
 
 }  // namespace
@@ -89,15 +104,16 @@ void RecordLosses(Draft& draft, const Members& members) {
   const std::vector<LostWorker> losses = FindLosses(draft, members);
   for (const LostWorker& lost : losses) {
     if (lost.loss.kind == Kind::kFatal) return draft.Finish(api::kFailed, lost.loss.cause);
-    if (lost.loss.kind == Kind::kNoRoom) return GiveUpStaging(draft, lost.loss.dataset, lost.loss.cause);
+    if (lost.loss.kind == Kind::kNoRoom && !MayTryAnotherNode(draft))
+      return GiveUpStaging(draft, lost.loss.dataset, lost.loss.cause);
   }
-  const LostWorker* counted = LossToCount(draft.status.ledger, losses);
+  const LostWorker* counted = LossToCount(draft, losses);
   if (counted) Count(draft, *counted);
   if (draft.status.finished() || losses.empty()) return;
 
   draft.Warn((counted ? *counted : losses.front()).loss.cause);
   for (const LostWorker& lost : losses) {
-    Replace(draft, lost.worker);
+    Replace(draft, lost.worker, BlamesNode(lost) ? lost.pod->node : "");
     if (MayLoop(lost)) draft.BackOff(lost.loss.cause);
   }
 }

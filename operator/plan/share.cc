@@ -17,7 +17,7 @@ Share Usable(const api::Node& node) {
   const int64_t memory = node.Allocatable("memory");
   const int64_t memory_room = std::min(std::max(memory / 20, 512 * kMi), memory / 2);
   const int64_t cpu_room =
-      std::min(std::clamp<int64_t>(node.cpu_millis / 10, 500, 4000), node.cpu_millis / 2);
+      std::min(std::clamp<int64_t>(node.cpu_millis / 10, 1000, 4000), node.cpu_millis / 2);
   return {memory - memory_room, node.cpu_millis - cpu_room};
 }
 
@@ -52,10 +52,18 @@ std::string Describe(const Observed& seen, const Slot& slot) {
   return fmt::format("a worker's share: {} {}, less room for system pods", part, slot.node->name);
 }
 
+bool IsOutOfService(const api::Node* node) {
+  return node->not_ready_since ||
+         std::any_of(node->taints.begin(), node->taints.end(),
+                     [](const api::Taint& taint) { return taint.key == "node.kubernetes.io/unschedulable"; });
+}
+
 // The smallest of the best `workers` slots.
 std::optional<Share> ShareOfNodes(const Observed& seen) {
   std::priority_queue<Slot> slots;
-  for (const api::Node* node : EligibleNodes(seen)) slots.push(*NextSlot(seen, *node, 0));
+  std::vector<const api::Node*> nodes = EligibleNodes(seen);
+  if (!std::all_of(nodes.begin(), nodes.end(), IsOutOfService)) std::erase_if(nodes, IsOutOfService);
+  for (const api::Node* node : nodes) slots.push(*NextSlot(seen, *node, 0));
   std::optional<Slot> last;
   int64_t cpu_millis = INT64_MAX;
   for (int worker = 0; worker < seen.spec().workers && !slots.empty(); ++worker) {
@@ -78,13 +86,13 @@ Share StandIn(const Observed& seen) {
 
 Share WorkerShare(const Observed& seen) {
   Share share = ShareOfNodes(seen).value_or(StandIn(seen));
-  share.memory_bytes = std::max(kMi, share.memory_bytes / kMi * kMi);
-  for (const api::LimitRange& range : seen.limit_ranges) {
-    share.cpu_millis = std::min(share.cpu_millis, range.max.cpu_millis.value_or(share.cpu_millis));
-    if (range.max.memory_bytes && *range.max.memory_bytes < share.memory_bytes) {
-      share.memory_bytes = *range.max.memory_bytes;
-      share.origin = "the maximum in the namespace's LimitRange";
-    }
+  const api::Resources& sidecars = seen.spec().pod_template.sidecar_requests;
+  share.memory_bytes = std::max(kMi, (share.memory_bytes - sidecars.memory_bytes.value_or(0)) / kMi * kMi);
+  share.cpu_millis = std::max<int64_t>(10, share.cpu_millis - sidecars.cpu_millis.value_or(0));
+  share.cpu_millis = std::min(share.cpu_millis, seen.limits.cpu_millis.max);
+  if (seen.limits.memory_bytes.max < share.memory_bytes) {
+    share.memory_bytes = seen.limits.memory_bytes.max;
+    share.origin = "the maximum in the namespace's LimitRange";
   }
   return share;
 }

@@ -34,6 +34,7 @@ Need Estimate(const api::JobSpec& spec, const std::vector<api::DatasetStatus>& d
   const bool gpus = spec.gpus_per_worker > 0;
   Need need{.per_process = spec.memory.per_process_bytes.value_or(gpus ? 4 * kGi : kGi),
             .shared = spec.memory.shared_bytes.value_or(gpus ? 2 * kGi * spec.processes() : 512 * kMi)};
+  need.per_process = std::min(need.per_process, kGi * kMi);  // Beyond any node, and safe to multiply.
   need.base = spec.processes() * need.per_process + need.shared;
   int64_t paged_bytes = 0;
   int64_t files = 0;
@@ -89,21 +90,26 @@ void ApplyTemplate(const api::PodTemplate& pod, Decision& decision) {
   decision.why = fmt::format("spec.template sets the memory {}.", request ? "request" : "limit");
 }
 
+void Meet(const api::LimitRange::Bounds& bounds, int64_t& request, int64_t& limit) {
+  request = std::max(request, bounds.min);
+  limit = std::max(limit, request);
+  if (bounds.ratio)
+    limit = std::min(limit, static_cast<int64_t>(static_cast<double>(request) * *bounds.ratio));
+}
+
 void SizeCpu(const Observed& seen, const Share& share, api::MemoryStatus& status) {
   const api::PodTemplate& pod = seen.spec().pod_template;
-  const int64_t wanted =
-      seen.spec().gpus_per_worker > 0
-          ? share.cpu_millis
-          : std::min(share.cpu_millis, seen.spec().processes() * seen.settings->cpu_per_process_millis);
-  const int64_t request =
+  int64_t wanted = share.cpu_millis;
+  if (seen.spec().gpus_per_worker == 0)
+    wanted = std::min(wanted, seen.spec().processes() * seen.settings->cpu_per_process_millis);
+  int64_t request =
       pod.requests.cpu_millis.value_or(std::min(wanted, pod.limits.cpu_millis.value_or(wanted)));
+  int64_t limit = share.cpu_millis;
+  Meet(seen.limits.cpu_millis, request, limit);
   status.cpu_request = api::FormatMillis(request);
   // Left to itself, a LimitRange would add its default limit, which may be below the request.
-  const bool demanded = std::any_of(seen.limit_ranges.begin(), seen.limit_ranges.end(),
-                                    [](const api::LimitRange& range) { return range.demands_cpu_limit; });
-  if (demanded || pod.limits.cpu_millis) {
-    status.cpu_limit = api::FormatMillis(pod.limits.cpu_millis.value_or(std::max(request, share.cpu_millis)));
-  }
+  if (seen.limits.demands_cpu_limit || pod.limits.cpu_millis)
+    status.cpu_limit = api::FormatMillis(pod.limits.cpu_millis.value_or(limit));
 }
 
 }  // namespace
@@ -113,6 +119,7 @@ api::MemoryStatus SizeWorker(const Observed& seen, const std::vector<api::Datase
   const Need need = Estimate(spec, datasets);
   const Share share = WorkerShare(seen);
   Decision decision = Decide(spec, need, share);
+  Meet(seen.limits.memory_bytes, decision.request, decision.limit);
   ApplyTemplate(spec.pod_template, decision);
 
   const bool streaming = !datasets.empty() && (decision.request < need.resident() ||

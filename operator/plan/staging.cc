@@ -16,7 +16,7 @@ using api::Staging;
 std::string WhyNoNodeCache(const Draft& draft) {
   if (!draft.seen.settings->node_cache) return "The chart's cache.enabled is false.";
   if (draft.status.ledger.pod_security != api::PodSecurity::kPrivileged) {
-    return "The namespace's Pod Security level forbids the node cache's host path.";
+    return "The namespace's Pod Security level, or another policy, forbids the node cache's host path.";
   }
   return "";
 }

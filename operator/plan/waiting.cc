@@ -66,6 +66,12 @@ Cause ExplainUnschedulable(const Draft& draft, const api::Pod& pod) {
   }
   const std::string says = fmt::format("Pod {} has no node: {}", pod.name, pod.unschedulable);
   const std::string& gpu = draft.seen.gpu_resource();
+  if (pod.worker && Mentions(pod.unschedulable, "Insufficient cpu") && !Mentions(pod.unschedulable, gpu)) {
+    return {"Unschedulable",
+            fmt::format(
+                "{} It requests {} CPUs; the worker container's resources in spec.template can lower that.",
+                says, draft.status.memory->cpu_request)};
+  }
   if (!Mentions(pod.unschedulable, "Insufficient " + gpu)) return {"Unschedulable", says};
   int64_t room = 0;
   for (const api::Node* node : EligibleNodes(draft.seen))

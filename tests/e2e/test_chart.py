@@ -52,7 +52,7 @@ def test_the_built_in_roles_cover_training_jobs(cluster, ns):
 @pytest.mark.exclusive
 def test_upgrade_and_uninstall_restart_no_worker_and_delete_nothing(cluster, ns):
     saves = ns.claim("saves")
-    script = "echo saved >$TENDER_CHECKPOINT_DIR/model; until [ -e $TENDER_CHECKPOINT_DIR/end ]; do sleep 0.2; done"
+    script = "cd $TENDER_CHECKPOINT_DIR; echo saved >model; until [ -e end ]; do sleep 0.2; done"
     job = ns.shell_job(script, workers=2, checkpoint={"claimName": "saves"})
     job.wait_for(phase="Running")
     ranks = [job.rank(0).pid, job.rank(1).pid]

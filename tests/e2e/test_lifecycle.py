@@ -94,6 +94,15 @@ def test_a_limit_range_gets_a_cpu_limit_that_is_not_below_the_request(ns):
     assert job.worker(0).container()["resources"]["limits"]["cpu"] == "1"
 
 
+def test_a_user_who_owns_the_claim_can_write_checkpoints(ns):
+    claim = ns.claim("saves", owner=1000, mode=0o755)
+    user = {"spec": {"securityContext": {"runAsUser": 1000}}}
+    checkpoint = {"claimName": "saves", "path": "runs/first"}
+    job = ns.shell_job("echo saved >$TENDER_CHECKPOINT_DIR/model", template=user, checkpoint=checkpoint)
+    job.wait_for(phase="Succeeded")
+    assert (claim.folder / "runs/first/model").stat().st_uid == 1000
+
+
 def test_a_job_made_again_under_its_name_adopts_nothing(ns):
     old = ns.shell_job(f"echo old; {SLEEP}")
     old.wait_log("old")

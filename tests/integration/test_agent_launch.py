@@ -137,7 +137,7 @@ def test_a_lost_dataset_entry_asks_for_a_new_pod(local_job, tmp_path):
 
 
 def test_the_installed_copy_runs_with_nothing_beside_it(tmp_path):
-    subprocess.run([AGENT, "install", tmp_path / "root"], check=True, umask=0o077)
+    subprocess.run([AGENT, "prepare", "--install", tmp_path / "root"], check=True, umask=0o077)
     (tmp_path / "root").chmod(0o755)
     command = ["/usr/sbin/chroot", "--userspec=12345:12345", tmp_path / "root", "/tender-agent", "--version"]
     assert subprocess.check_output(command) == subprocess.check_output([AGENT, "--version"])

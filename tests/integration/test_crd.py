@@ -108,6 +108,13 @@ def test_most_fields_change_only_while_suspended(api, jobs, change):
     assert api.patch(f"{jobs}/job", {"spec": change | {"suspend": False}})["metadata"]["generation"] == 3
 
 
+def test_the_order_of_the_datasets_is_frozen_too(api, jobs):
+    datasets = [DATA, DATA | {"name": "second"}]
+    api.create(jobs, manifest(OWN | {"datasets": datasets}))
+    with pytest.raises(ApiError, match=r"spec\.datasets.*set spec\.suspend to true"):
+        api.patch(f"{jobs}/job", {"spec": {"datasets": datasets[::-1]}})
+
+
 def test_limits_change_at_any_time(api, jobs):
     api.create(jobs, manifest(OWN))
     change = {"restart": {"limit": 9}, "activeDeadlineSeconds": 5, "ttlSecondsAfterFinished": 5}

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "agent/checkpoint/make_folder.h"
 #include "agent/data/commands.h"
 #include "agent/run/run.h"
 #include "agent/sys/files.h"
@@ -15,10 +16,14 @@ namespace {
 
 // Each adds a subcommand, whose callback stores the program's exit code.
 
-void AddInstall(CLI::App& app) {
-  CLI::App* install = app.add_subcommand("install", "Copy this program into a folder");
-  const CLI::Option* dir = install->add_option("DIR", "Where to put tender-agent")->required();
-  install->callback([dir] { InstallSelf(dir->as<std::string>()); });
+void AddChores(CLI::App& command) {
+  command.add_option_function<std::string>("--install", InstallSelf, "Copy this program into a folder");
+  command.add_option_function<std::string>("--make-folder", MakeCheckpointFolder,
+                                           "Create the job's checkpoint folder");
+}
+
+void AddPrepare(CLI::App& app) {
+  AddChores(*app.add_subcommand("prepare", "Prepare a pod that stages nothing"));
 }
 
 void AddRun(CLI::App& app, const std::vector<std::string>& command, int& exit_code) {
@@ -36,8 +41,8 @@ void AddMeasure(CLI::App& app, int& exit_code) {
 
 void AddStage(CLI::App& app, int& exit_code) {
   CLI::App* stage = app.add_subcommand("stage", "Copy a dataset to local disk");
-  const CLI::Option* install = stage->add_option("--install", "Also copy this program into a folder");
-  stage->callback([install, &exit_code] { exit_code = StageMain(install->as<std::string>()); });
+  AddChores(*stage);
+  stage->callback([&exit_code] { exit_code = StageMain(); });
 }
 
 void AddSweep(CLI::App& app, int& exit_code) {
@@ -67,7 +72,7 @@ int Main(int argc, char** argv) {
   const std::vector<std::string> command(std::min(dashes + 1, end), end);
   int exit_code = 0;
   AddRun(app, command, exit_code);
-  AddInstall(app);
+  AddPrepare(app);
   AddMeasure(app, exit_code);
   AddStage(app, exit_code);
   AddSweep(app, exit_code);

@@ -38,6 +38,7 @@ spec:
         - --memory-per-gpu={{ include "tender.bytes" .Values.sizing.memoryPerGpu }}
         - --cpu-per-gpu={{ .Values.sizing.cpuPerGpu }}
         - --cpu-per-process={{ .Values.sizing.cpuPerProcess }}
+        - --staging-memory={{ include "tender.bytes" .Values.sizing.stagingMemory }}
         - --progress-interval-seconds={{ .Values.operator.progressIntervalSeconds }}
         - --lease-name={{ .Release.Name }}-operator
         - --health-port=8081

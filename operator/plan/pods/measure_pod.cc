@@ -30,6 +30,19 @@ void Inherit(const Json& wanted, Json& pod) {
   }
 }
 
+// The workers' nodes surely have the storage's driver. It is only a preference, so that a GPU pool that is
+// scaled to zero is not woken to count files.
+void PreferWorkersNodes(const Json& wanted, Json& pod) {
+  pod["spec"]["nodeSelector"] = {{"kubernetes.io/arch", "amd64"}, {"kubernetes.io/os", "linux"}};
+  Json terms = At(wanted, "spec", "affinity", "nodeAffinity",
+                  "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms");
+  for (const auto& [key, value] : At(wanted, "spec", "nodeSelector").items()) {
+    const Json rule{{"key", key}, {"operator", "In"}, {"values", Json::array({value})}};
+    terms.push_back({{"matchExpressions", Json::array({rule})}});
+  }
+  for (const Json& term : terms) PreferNodes(term, 100, pod);
+}
+
 }  // namespace
 
 CreatePod MeasurePod(const Draft& draft) {
@@ -44,6 +57,7 @@ CreatePod MeasurePod(const Draft& draft) {
       pod["spec"]["containers"].push_back(std::move(container));
     }
     Inherit(wanted, pod);
+    PreferWorkersNodes(wanted, pod);
     TolerateGpuTaint(draft, pod);
     SecurePod(draft, wanted, pod);
     return pod;

@@ -11,8 +11,6 @@ namespace tender::plan {
 namespace {
 
 constexpr char kSourceDir[] = "/tender/source";
-// Listing a million files takes up to 300 MiB, and page cache for the copy comes on top.
-constexpr int64_t kAgentMemoryLimit = api::kGi;
 
 Json Metadata(const api::Job& job, const std::string& name) {
   const Json owner{{"apiVersion", api::kApiVersion},
@@ -25,17 +23,42 @@ Json Metadata(const api::Job& job, const std::string& name) {
       {"name", name}, {"labels", {{api::kJobLabel, job.name}}}, {"ownerReferences", Json::array({owner})}};
 }
 
+std::string ClaimVolume(const std::string& claim) {
+  return "tender-claim-" + api::Digest(claim).substr(0, 8);
+}
+
+// Gives `theirs` the mounts of the volume `ours`, and each mount the access that it had.
+void MoveMounts(const Json& ours, Json& theirs, Json& pod) {
+  Json& source = theirs["persistentVolumeClaim"];
+  const bool was_read_only = api::At(source, "readOnly") == true;
+  source["readOnly"] = was_read_only && ours["persistentVolumeClaim"]["readOnly"] == true;
+  ForEachContainer(pod, [&](Json& container) {
+    if (!container.contains("volumeMounts")) return;
+    for (Json& mount : container["volumeMounts"]) {
+      if (mount["name"] == theirs["name"] && was_read_only) mount["readOnly"] = true;
+      if (mount["name"] == ours["name"]) mount["name"] = theirs["name"];
+    }
+  });
+}
+
+// The least request that the namespace allows beside `limit`.
+int64_t RequestWithin(const api::LimitRange::Bounds& bounds, int64_t wanted, int64_t limit) {
+  const double for_ratio = bounds.ratio ? std::ceil(static_cast<double>(limit) / *bounds.ratio) : 0;
+  return std::min(limit, std::max({wanted, bounds.min, static_cast<int64_t>(for_ratio)}));
+}
+
 Json AgentResources(const Observed& seen) {
-  int64_t memory_limit = kAgentMemoryLimit;
-  int64_t cpu_limit = 2000;
-  for (const api::LimitRange& range : seen.limit_ranges) {
-    memory_limit = std::min(memory_limit, range.max.memory_bytes.value_or(memory_limit));
-    cpu_limit = std::min(cpu_limit, range.max.cpu_millis.value_or(cpu_limit));
-  }
-  Json resources{{"requests", {{"cpu", "10m"}, {"memory", "64Mi"}}},
-                 {"limits", {{"memory", api::FormatQuantity(memory_limit)}}}};
+  const auto& [memory, cpu, demands_cpu_limit] = seen.limits;
+  const int64_t memory_limit =
+      std::min(std::max(seen.settings->staging_memory_bytes, memory.min), memory.max);
+  const int64_t cpu_limit = std::min(std::max<int64_t>(2000, cpu.min), cpu.max);
+  Json resources;
+  resources["requests"]["memory"] = api::FormatQuantity(RequestWithin(memory, 64 * api::kMi, memory_limit));
+  resources["requests"]["cpu"] = api::FormatMillis(RequestWithin(cpu, 10, cpu_limit));
+  resources["limits"]["memory"] = api::FormatQuantity(memory_limit);
   // A quota that makes the user limit the worker's CPU demands the same of every container.
-  if (seen.spec().pod_template.limits.cpu_millis) resources["limits"]["cpu"] = api::FormatMillis(cpu_limit);
+  if (demands_cpu_limit || seen.spec().pod_template.limits.cpu_millis)
+    resources["limits"]["cpu"] = api::FormatMillis(cpu_limit);
   return resources;
 }
 
@@ -76,13 +99,27 @@ Json Mount(const std::string& volume, const std::string& path, bool read_only, c
 }
 
 std::string AddClaim(Json& pod, const std::string& claim, bool read_only) {
-  std::string name = "tender-claim-" + api::Digest(claim).substr(0, 8);
+  std::string name = ClaimVolume(claim);
   Json& volumes = pod["spec"]["volumes"];
   if (api::Named(volumes, "name", name).is_null()) {
     volumes.push_back(
         {{"name", name}, {"persistentVolumeClaim", {{"claimName", claim}, {"readOnly", read_only}}}});
   }
   return name;
+}
+
+void ShareClaims(Json& pod) {
+  Json& volumes = pod["spec"]["volumes"];
+  // The template's come last.
+  for (size_t i = volumes.size(); i-- > 0;) {
+    const std::string name = ClaimVolume(api::TextAt(volumes[i], "persistentVolumeClaim", "claimName"));
+    for (size_t j = 0; j < i; ++j) {
+      if (api::At(volumes[j], "name") != name) continue;
+      MoveMounts(volumes[j], volumes[i--], pod);
+      volumes.erase(j);
+      break;
+    }
+  }
 }
 
 int TerminationBytes(size_t containers) {

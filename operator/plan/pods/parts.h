@@ -27,6 +27,17 @@ Json Mount(const std::string& volume, const std::string& path, bool read_only,
 // pod.
 std::string AddClaim(Json& pod, const std::string& claim, bool read_only);
 
+// Where the template has a volume for one of those claims too, makes all containers use that one.
+void ShareClaims(Json& pod);
+
+template <class Visit>
+void ForEachContainer(Json& pod, Visit visit) {
+  for (const char* list : {"initContainers", "containers"}) {
+    if (!pod["spec"].contains(list)) continue;
+    for (Json& container : pod["spec"][list]) visit(container);
+  }
+}
+
 // The most that each of so many containers can leave as its termination message.
 int TerminationBytes(size_t containers);
 

@@ -40,7 +40,11 @@ void TolerateGpuTaint(const Draft& draft, Json& pod) {
   pod["spec"]["tolerations"].push_back({{"key", draft.seen.gpu_resource()}, {"operator", "Exists"}});
 }
 
-void PreferNodes(const Draft& draft, int worker, Json& pod) {
+void PreferNodes(const Json& term, int weight, Json& pod) {
+  pod["spec"]["affinity"]["nodeAffinity"][kPreferred].push_back({{"weight", weight}, {"preference", term}});
+}
+
+void PlaceWorker(const Draft& draft, int worker, Json& pod) {
   if (draft.spec.workers > 1) {
     // Not counting its own index: the pod that it replaces may still be on the best node.
     const Json others =
@@ -50,12 +54,20 @@ void PreferNodes(const Draft& draft, int worker, Json& pod) {
     pod["spec"]["affinity"]["podAntiAffinity"][kPreferred].push_back(
         {{"weight", 100}, {"podAffinityTerm", term}});
   }
+  const api::Replacement* replacement = ReplacementOf(draft.status.ledger, worker);
+  const bool avoids = replacement && !replacement->avoid_node.empty();
+  if (avoids) {
+    PreferNodes(
+        {{"matchFields",
+          Json::array({Requirement("metadata.name", "NotIn", Json::array({replacement->avoid_node}))})}},
+        100, pod);
+  }
   for (size_t i = 0; i < draft.status.datasets.size(); ++i) {
     Json hosts = WarmHosts(draft, i, worker);
-    if (hosts.empty()) continue;
+    if (hosts.empty() || avoids) continue;
     const Json warm{
         {"matchExpressions", Json::array({Requirement(api::kHostnameLabel, "In", std::move(hosts))})}};
-    pod["spec"]["affinity"]["nodeAffinity"][kPreferred].push_back({{"weight", 50}, {"preference", warm}});
+    PreferNodes(warm, 50, pod);
   }
 }
 

@@ -7,7 +7,9 @@
 namespace tender::plan {
 
 void TolerateGpuTaint(const Draft& draft, Json& pod);
+// `term` is a NodeSelectorTerm.
+void PreferNodes(const Json& term, int weight, Json& pod);
 // Prefers nodes with no other worker of the job, and nodes that have its data.
-void PreferNodes(const Draft& draft, int worker, Json& pod);
+void PlaceWorker(const Draft& draft, int worker, Json& pod);
 
 }  // namespace tender::plan

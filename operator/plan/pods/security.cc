@@ -12,14 +12,6 @@ void SetDefault(Json& object, const char* key, const Json& value) {
   if (At(object, key).is_null()) object[key] = value;
 }
 
-template <class Visit>
-void ForEachContainer(Json& pod, Visit visit) {
-  for (const char* list : {"initContainers", "containers"}) {
-    if (!pod["spec"].contains(list)) continue;
-    for (Json& container : pod["spec"][list]) visit(container);
-  }
-}
-
 void MeetRestricted(Json& pod) {
   Json& context = pod["spec"]["securityContext"];
   SetDefault(context, "runAsNonRoot", true);

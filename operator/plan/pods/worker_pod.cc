@@ -28,6 +28,7 @@ class WorkerBuilder {
     AddCheckpoint();  // First, so that a claim that also holds a dataset gets a volume that can be written.
     for (size_t i = 0; i < spec_.datasets.size(); ++i) AddDataset(i);
     spec_.built_in() ? AddTrainer() : AddOwnProgram();
+    PrepareCheckpointFolder();
     AddPodInfo();
     AddEnv();
     pod_["spec"]["containers"].push_back(std::move(main_));
@@ -169,13 +170,23 @@ class WorkerBuilder {
     for (const std::string& word : spec_.command) main_["command"].push_back(word);
     AddVolume(kBinVolume, "emptyDir", Json::object());
     AddMount(Mount(kBinVolume, kBinDir, true));
-    // Each init container adds about a second to every recovery, so one that stages also copies the agent.
+    AddChore("--install", kBinDir, Mount(kBinVolume, kBinDir, false));
+  }
+
+  // The kubelet would create a missing subPath as root, which other users and squashed root cannot work with.
+  void PrepareCheckpointFolder() {
+    if (!spec_.checkpoint || spec_.checkpoint->path.empty()) return;
+    AddChore("--make-folder", fmt::format("{}/{}", kCheckpointDir, spec_.checkpoint->path),
+             Mount(AddClaim(pod_, spec_.checkpoint->claim_name, false), kCheckpointDir, false));
+  }
+
+  // Each init container adds about a second to every recovery, so one that stages does these on the side.
+  void AddChore(const char* flag, const std::string& path, Json mount) {
     Json& init = pod_["spec"]["initContainers"];
-    const bool stages = !init.empty();
-    if (!stages) init.push_back(AgentContainer(draft_, api::kInstallContainer, Json::array()));
-    init[0]["args"].push_back(stages ? "--install" : "install");
-    init[0]["args"].push_back(kBinDir);
-    init[0]["volumeMounts"].push_back(Mount(kBinVolume, kBinDir, false));
+    if (init.empty())
+      init.push_back(AgentContainer(draft_, api::kPrepareContainer, Json::array({"prepare"})));
+    init[0]["args"].push_back(fmt::format("{}={}", flag, path));
+    init[0]["volumeMounts"].push_back(std::move(mount));
   }
 
   void AddPodInfo() {
@@ -226,8 +237,9 @@ CreatePod WorkerPod(const Draft& draft, int worker) {
     Json pod = WorkerBuilder(draft, worker, name).Build();
     if (api::At(wanted, "spec", "hostNetwork") == true) pod["spec"]["dnsPolicy"] = "ClusterFirstWithHostNet";
     StrategicMerge(pod, wanted, "spec.template");
+    ShareClaims(pod);
     TolerateGpuTaint(draft, pod);
-    PreferNodes(draft, worker, pod);
+    PlaceWorker(draft, worker, pod);
     SecurePod(draft, wanted, pod);
     return pod;
   });

@@ -100,6 +100,18 @@ TEST(Ownership, WaitsForAnEarlierJobsPodsAndLeavesThemAlone) {
   EXPECT_EQ(s.status().reason, "WaitingForOldPods");
 }
 
+TEST(Ownership, ClearsAwayAnEarlierJobsPodThatIsStuckOnALostNode) {
+  Scenario s(R"({"workers": 1, "restart": {"nodeLossTimeoutSeconds": 0}})");
+  s.Settle();
+  api::Node down = Scenario::GpuNode("a");
+  down.not_ready_since = s.seen.now;
+  s.SetNodes({down});
+  s.Schedule("job-0-0", "a");
+  s.pod("job-0-0").owner_uid = "earlier";
+  s.pod("job-0-0").delete_by = s.seen.now;
+  EXPECT_EQ(s.Settle(), (Strings{"kill job-0-0", "create job-0-0"}));
+}
+
 TEST(Progress, IsWrittenAtMostOnceAnInterval) {
   Scenario s;
   s.Train();

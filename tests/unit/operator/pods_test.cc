@@ -72,6 +72,19 @@ TEST(WorkerPod, UsesOneWritableVolumeForAClaimWithDataAndCheckpoints) {
   EXPECT_TRUE(Has(s.Rendered(kPod, "/spec/containers/0/volumeMounts"), R"("readOnly":true,"subPath":"x")"));
 }
 
+TEST(WorkerPod, SharesTheTemplatesVolumeForTheSameClaim) {
+  Scenario s(Template(
+      R"("volumes": [{"name": "mine", "persistentVolumeClaim": {"claimName": "saves", "readOnly": true}}],
+      "containers": [{"name": "worker", "volumeMounts": [{"name": "mine", "mountPath": "/code"}]}])"));
+  s.EditSpec(R"({"checkpoint": {"claimName": "saves"}})");
+  s.Settle();
+  EXPECT_FALSE(Has(s.Rendered(kPod, "/spec"), "tender-claim"));
+  EXPECT_TRUE(Has(s.Rendered(kPod, "/spec/volumes"), R"({"claimName":"saves","readOnly":false})"));
+  const std::string mounts = s.Rendered(kPod, "/spec/containers/0/volumeMounts");
+  EXPECT_TRUE(Has(mounts, R"({"mountPath":"/checkpoints","name":"mine","subPath":"job"})"));
+  EXPECT_TRUE(Has(mounts, R"({"mountPath":"/code","name":"mine","readOnly":true})"));
+}
+
 TEST(WorkerPod, GivesCredentialsAndTheWritableCacheOnlyToStaging) {
   Scenario s(R"({"datasets": [{"name": "d", "url": "s3://b/p", "secretName": "s3-keys"}]})");
   s.Measure(1);
@@ -85,7 +98,7 @@ TEST(WorkerPod, GivesCredentialsAndTheWritableCacheOnlyToStaging) {
 TEST(MeasurePod, HasTheJobsIdentityButNoGpusSidecarsOrGangLabels) {
   Scenario s(R"({"gpusPerWorker": 8, "datasets": [{"name": "d", "claimName": "data"}], "template": {
       "metadata": {"labels": {"kueue.x-k8s.io/queue-name": "q", "team": "t"}},
-      "spec": {"serviceAccountName": "reader", "imagePullSecrets": [{"name": "pull"}],
+      "spec": {"serviceAccountName": "reader", "nodeSelector": {"pool": "lustre"}, "imagePullSecrets": [{"name": "pull"}],
                "containers": [{"name": "proxy", "image": "p"}, {"name": "worker", "securityContext": {"runAsUser": 7}}]}}})");
   s.Settle();
   const std::string name = "job-measure-0";
@@ -93,6 +106,7 @@ TEST(MeasurePod, HasTheJobsIdentityButNoGpusSidecarsOrGangLabels) {
   EXPECT_EQ(s.Rendered(name, "/spec/imagePullSecrets/0/name"), "pull");
   EXPECT_EQ(s.Rendered(name, "/spec/containers/0/securityContext/runAsUser"), "7");
   EXPECT_EQ(s.Rendered(name, "/metadata/labels/team"), "t");
+  EXPECT_TRUE(Has(s.Rendered(name, "/spec/affinity"), "lustre"));
   EXPECT_FALSE(Has(s.Rendered(name, "/metadata"), "kueue"));
   EXPECT_FALSE(Has(s.Rendered(name, "/spec/containers"), "gpu"));
   EXPECT_EQ(s.Rendered(name, "/spec/containers/1"), "");

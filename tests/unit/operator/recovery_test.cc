@@ -65,14 +65,32 @@ TEST(Recovery, NoticesAPodThatWentWhileNobodyWatched) {
   EXPECT_EQ(s.status().disruptions, 1);
 }
 
-TEST(Recovery, CountsTheLossesOfOneRosterOnce) {
-  Scenario s(R"({"workers": 3})");
+TEST(Recovery, CountsPodsThatGoDownTogetherOnceThoughItSeesThemOneByOne) {
+  Scenario s(R"({"workers": 4})");
   s.Train();
-  for (const char* name : {"job-0-0", "job-2-0"}) {
-    Delete(s, name);
-    s.Settle();
-  }
-  EXPECT_EQ(s.status().disruptions, 1);
+  const auto kill = [&](const Strings& names) {
+    for (const std::string& name : names) {
+      s.Exit(name, "worker", 137, "", "OOMKilled");
+      s.Settle();
+    }
+    return s.status().failures;
+  };
+  EXPECT_EQ(kill({"job-1-0", "job-2-0", "job-3-0"}), 1);
+  EXPECT_EQ(kill({"job-1-1", "job-2-1", "job-3-1"}), 2);  // Their replacements, before any attempt.
+  s.Train(1);
+  EXPECT_EQ(kill({"job-0-0", "job-1-2"}), 3);
+}
+
+TEST(Recovery, WaitsForTheKubeletToSayWhyItStoppedAContainer) {
+  Scenario s;
+  s.Train();
+  s.Exit("job-1-0", "worker", 143, Encode(Report{}));
+  s.container("job-1-0", "worker").finished_at = s.seen.now;
+  EXPECT_EQ(s.Settle(), Strings{});
+  s.pod("job-1-0").ended = true;
+  s.pod("job-1-0").reason = "Evicted";
+  s.Settle();
+  EXPECT_EQ(s.status().failures, 1);
 }
 
 TEST(Recovery, CountsAnOutOfMemoryKillAndTellsTheCoordinator) {
@@ -133,10 +151,12 @@ TEST(Recovery, SlowsDownWhenANodeRejectsEveryPod) {
   s.Settle();
   for (const char* name : {"job-0-0", "job-0-1"}) {
     s.pod(name).ended = true;
-    s.pod(name).reason = "UnexpectedAdmissionError";
+    s.pod(name).reason = "Evicted";
+    s.pod(name).message = "Pod was rejected: The node had condition: [DiskPressure]. ";
     s.Settle();
   }
   EXPECT_EQ(s.status().reason, "PodRejected");
+  EXPECT_EQ(s.status().failures, 0);
   s.Wait(2);
   EXPECT_EQ(s.Settle(), Strings{"create job-0-2"});
 }

@@ -114,10 +114,31 @@ TEST(Sizing, ReservesTheGpusShareOfCpuAndLimitsItOnlyForALimitRange) {
   EXPECT_EQ(free.status().memory->cpu_limit, "");
 
   Scenario bounded(R"({"gpusPerWorker": 2})");
-  bounded.seen.limit_ranges = {{.max = {20 * kGi, 8000}, .demands_cpu_limit = true}};
+  bounded.seen.limits = {{.max = 20 * kGi}, {.max = 8000}, true};
   bounded.Settle();
   EXPECT_EQ(bounded.status().memory->cpu_limit, "8");
   EXPECT_EQ(bounded.status().memory->limit, "20Gi");
+}
+
+TEST(Sizing, MeetsALimitRangesMinimumAndRatioInEveryContainer) {
+  Scenario s(kData);
+  s.seen.limits = {{.ratio = 2}, {.min = 200}};
+  s.Measure(0, 0);
+  EXPECT_EQ(s.Rendered("job-measure-0", "/spec/containers/0/resources/requests"),
+            R"({"cpu":"200m","memory":"512Mi"})");
+  EXPECT_EQ(s.status().memory->request, "48Gi");
+  EXPECT_EQ(s.status().memory->limit, "96Gi");
+}
+
+TEST(Sizing, LeavesRoomForSidecarsAndIgnoresANodeThatIsDown) {
+  api::Node down = Scenario::GpuNode("down", 8, 4000 * kGi, 400);
+  Scenario s(R"({"workers": 1, "gpusPerWorker": 8, "template": {"spec": {"containers": [
+      {"name": "proxy", "image": "p", "resources": {"requests": {"cpu": 2}, "limits": {"memory": "5Gi"}}}]}}})");
+  down.not_ready_since = s.seen.now;
+  s.SetNodes({down, Scenario::GpuNode("up", 8, 100 * kGi)});
+  s.Settle();
+  EXPECT_EQ(s.status().memory->cpu_request, "90");
+  EXPECT_EQ(s.status().memory->limit, "90Gi");
 }
 
 TEST(Sizing, SaysWhenNoNodeCanEverMeetTheRequest) {

@@ -76,8 +76,27 @@ TEST(Staging, RecreatesThePodsUncountedWhenThereIsNoRoom) {
   s.Measure(kGi);
   Fail(s, "job-1-0", "stage-train", protocol::kNoRoom);
   EXPECT_EQ(s.Settle(), (Strings{"delete job-0-0", "delete job-1-0", "create job-0-1", "create job-1-1"}));
-  EXPECT_EQ(s.Rendered("job-0-1", "/spec/initContainers/0/name"), "install-agent");
+  EXPECT_EQ(s.Rendered("job-0-1", "/spec/initContainers/0/name"), "prepare");
   EXPECT_EQ(s.status().failures + s.status().disruptions, 0);
+}
+
+TEST(Staging, TriesOtherNodesForAReplacementBeforeItGivesUp) {
+  Scenario s(With(R"("url": "s3://b/p")"));
+  s.Measure(kGi);
+  s.Train();
+  s.Remove("job-1-0");
+  for (const char* pod : {"job-1-1", "job-1-2", "job-1-3", "job-1-4"}) {
+    s.Settle();
+    s.Wait(10);
+    s.Settle();
+    EXPECT_EQ(s.status().phase, "Restarting");
+    s.Schedule(pod, "b");
+    Fail(s, pod, "stage-train", protocol::kNoRoom);
+  }
+  s.Settle();
+  EXPECT_TRUE(
+      Has(s.Rendered("job-1-2", "/spec/affinity/nodeAffinity"), R"("operator":"NotIn","values":["b"])"));
+  EXPECT_EQ(s.status().phase, "Failed");
 }
 
 TEST(Staging, FailsWithNoRoomWhereTheSourceCannotStandIn) {

@@ -1,3 +1,3 @@
 tender_library(tender_agent_checkpoint
-  SOURCES damage.cc folder.cc listing.cc ownership.cc
+  SOURCES damage.cc folder.cc listing.cc make_folder.cc ownership.cc
   LINKS tender_agent_recovery tender_agent_sys)

@@ -123,12 +123,9 @@ int MeasureMain() {
   });
 }
 
-int StageMain(const std::string& install_dir) {
+int StageMain() {
   umask(022);  // The worker may be another user.
-  return RunTask([&install_dir](const DatasetTask& task) {
-    if (!install_dir.empty()) InstallSelf(install_dir);
-    return StageAndReport(task);
-  });
+  return RunTask(StageAndReport);
 }
 
 int SweepMain(const std::string& root, const CacheLimits& limits, bool once) {

@@ -10,8 +10,7 @@ namespace tender::agent {
 
 // Both take a DatasetTask from the environment, and leave a DatasetResult as their termination message.
 int MeasureMain();
-// Also copies the agent into `install_dir`, if that is not empty, which saves the pod an init container.
-int StageMain(const std::string& install_dir);
+int StageMain();
 
 // Sweeps each second until it is terminated, or only `once`.
 int SweepMain(const std::string& root, const CacheLimits& limits, bool once);
