@@ -255,7 +255,78 @@ spec:
                       format:
                         type: string
                         description: The layout of its files. Defaults to auto, which looks at them.
-                        enum: [auto, idx]
+                        enum: [auto, idx, imageFolder, npyWindows]
+                      shuffle: {type: boolean, description: Whether each epoch has a new random order. Defaults to true.}
+                      validationFraction:
+                        type: number
+                        description: The part of the training data to validate on, in place of the dataset's own split.
+                        minimum: 0
+                        maximum: 0.5
+                      mean:
+                        type: array
+                        description: Subtracted from the inputs. One value, or one for each channel or input column.
+                        items: {type: number}
+                      std:
+                        type: array
+                        description: Then divides them. For imageFolder both default to ImageNet's; otherwise to none.
+                        items: {type: number, minimum: 0, exclusiveMinimum: true}
+                      streaming:
+                        type: string
+                        description: Whether to shuffle in blocks, with read-ahead. Defaults to auto, when the data exceeds memory.
+                        enum: [auto, always, never]
+                      streamBufferMiB:
+                        type: integer
+                        description: What each process holds of a stream. Defaults to a quarter of its share of memory, up to 512.
+                        minimum: 1
+                        maximum: 1000000
+                      threads:
+                        type: integer
+                        description: Threads that prepare batches in each process. Defaults to its share of the CPUs, up to 16.
+                        minimum: 1
+                        maximum: 256
+                      imageSize: {type: integer, minimum: 1, maximum: 8192, description: 'imageFolder: the side of a sample. Defaults to 224.'}
+                      randomCrop:
+                        type: boolean
+                        description: 'imageFolder: train on random resized crops, not on the centre. Defaults to true.'
+                      minCropArea:
+                        type: number
+                        description: 'imageFolder: the least part of an image that a random crop covers. Defaults to 0.08.'
+                        minimum: 0.001
+                        maximum: 1
+                      flip: {type: boolean, description: 'imageFolder: mirror half of the training samples. Defaults to true.'}
+                      centerCrop:
+                        type: number
+                        description: 'imageFolder: the part of the shorter side that a centre crop covers. Defaults to 0.875.'
+                        minimum: 0.1
+                        maximum: 1
+                      window: {type: integer, minimum: 1, maximum: 1000000, description: 'npyWindows: rows in a sample. Defaults to 64.'}
+                      stride:
+                        type: integer
+                        description: 'npyWindows: rows from one window to the next. Defaults to 1.'
+                        minimum: 1
+                        maximum: 1000000
+                      inputColumns:
+                        description: 'npyWindows: the columns that the model reads; -1 is the last. Defaults to all.'
+                        type: array
+                        minItems: 1
+                        maxItems: 100000
+                        items: {type: integer, minimum: -1000000, maximum: 1000000}
+                      targetColumns:
+                        description: 'npyWindows: the columns that it predicts. Defaults to all.'
+                        type: array
+                        minItems: 1
+                        maxItems: 100000
+                        items: {type: integer, minimum: -1000000, maximum: 1000000}
+                      targetOffset:
+                        type: integer
+                        description: 'npyWindows: how many rows the target lies ahead of the input. Defaults to 1.'
+                        minimum: 0
+                        maximum: 1000000
+                      targetSteps:
+                        type: integer
+                        description: 'npyWindows: predict only so many rows, at the end of the target. Defaults to the whole window.'
+                        minimum: 1
+                        maximum: 1000000
                   epochs:
                     type: integer
                     description: Passes over the training data. Defaults to 1.

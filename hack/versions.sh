@@ -7,7 +7,7 @@ DEBIAN_DOWNLOAD=(ca-certificates curl)
 DEBIAN_BUILD=(
   git make g++ cmake ninja-build ccache pkg-config
   libcpprest-dev libssl-dev libboost-dev nlohmann-json3-dev libyaml-cpp-dev libcli11-dev libspdlog-dev
-  libre2-dev libxxhash-dev zlib1g-dev libgtest-dev libgmock-dev
+  libre2-dev libxxhash-dev zlib1g-dev libjpeg62-turbo-dev libpng-dev libgtest-dev libgmock-dev
 )
 DEBIAN_CLUSTER=(
   containerd runc containernetworking-plugins iptables iproute2 conntrack procps util-linux

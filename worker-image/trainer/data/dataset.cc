@@ -3,9 +3,6 @@
 #include <functional>
 #include <numeric>
 
-#include "trainer/data/idx.h"
-#include "trainer/fatal.h"
-
 namespace tender::trainer::data {
 namespace {
 
@@ -23,14 +20,6 @@ int64_t SampleLayout::input_bytes() const {
   return input_elements() * (input_type == ElementType::kUint8     ? 1
                              : input_type == ElementType::kFloat16 ? 2
                                                                    : 4);
-}
-
-Splits OpenDataset(const std::filesystem::path& dir, const Options& /*options*/) {
-  try {
-    return OpenIdx(dir);
-  } catch (const std::filesystem::filesystem_error& error) {
-    throw Fatal(kInvalidData, "cannot read " + error.path1().string() + ": " + error.code().message());
-  }
 }
 
 }  // namespace tender::trainer::data

@@ -3,12 +3,12 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <filesystem>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
-#include "trainer/data/options.h"
+#include "trainer/data/parts.h"
 
 namespace tender::trainer::data {
 
@@ -34,24 +34,44 @@ struct SampleLayout {
   int64_t target_bytes() const;
 };
 
-class Dataset {
+class Samples {
  public:
-  virtual ~Dataset() = default;
+  virtual ~Samples() = default;
 
-  virtual const SampleLayout& layout() const = 0;
-  virtual int64_t size() const = 0;
   // Writes one sample. Any augmentation is a function of `seed` alone, so that a resumed run sees the same
-  // bytes. Any thread may call. Throws Fatal(kInvalidData), naming the file.
+  // bytes. Any thread may call. Throws Fatal(kInvalidData), naming the file, or std::system_error for a fault
+  // that may pass.
   virtual void Read(int64_t index, uint64_t seed, std::byte* input, std::byte* target) const = 0;
 };
 
-struct Splits {
-  std::unique_ptr<Dataset> train;       // Never empty.
-  std::unique_ptr<Dataset> validation;  // May be null. It has the layout of `train`.
-  std::string validation_name = "validation";
+// How a dataset lies on disk. The sizes may be estimates.
+struct Storage {
+  int64_t cached_bytes = 0;   // What it takes of the page cache.
+  double sample_bytes = 1;    // What each further sample adds to a block.
+  int64_t overlap_bytes = 0;  // What neighbouring blocks both hold.
+  bool file_per_sample = false;
 };
 
-// Throws Fatal(kInvalidData).
-Splits OpenDataset(const std::filesystem::path& dir, const Options& options);
+// Reads its files where they are, so all processes of a node share the one copy in the page cache.
+class Dataset : public Samples {
+ public:
+  virtual const SampleLayout& layout() const = 0;
+  virtual int64_t size() const = 0;
+  virtual Storage storage() const = 0;
+
+  // For streaming. A block is a range of samples, and not empty. Any thread may call.
+  virtual int64_t BlockBytes(Range block) const = 0;
+  // Copies a block into `memory`, which has BlockBytes() bytes. The result reads those samples, under the
+  // same indices, from there. `memory` and the dataset must outlive it.
+  virtual std::unique_ptr<Samples> LoadBlock(Range block, std::span<std::byte> memory) const = 0;
+};
+
+// What a format finds in a folder.
+struct Found {
+  std::unique_ptr<Dataset> train;
+  std::unique_ptr<Dataset> validation;  // May be null or empty. It has the layout of `train`.
+  std::string validation_name = "validation";
+  std::vector<std::string> notes;  // For the log.
+};
 
 }  // namespace tender::trainer::data

@@ -1,18 +1,29 @@
 #include "trainer/data/loader.h"
 
-#include "trainer/data/shuffle.h"
-#include "trainer/fatal.h"
+#include <optional>
+
+#include "trainer/data/stream.h"
 
 namespace tender::trainer::data {
+namespace {
 
-Loader::Loader(const Dataset& dataset, const LoaderOptions& options, const Position& start,
-               BatchBuffers& buffers)
-    : dataset_(dataset), options_(options), buffers_(buffers) {
-  if (start.consumed > dataset.size()) {
-    throw Fatal(kCheckpointMismatch, "the checkpoint is " + std::to_string(start.consumed) +
-                                         " samples into an epoch, but the dataset has only " +
-                                         std::to_string(dataset.size()) + "; use another checkpoint folder");
-  }
+// Copying less than this is quicker than waking another thread for it.
+constexpr int64_t kTaskBytes = 256 << 10;
+
+LoaderOptions WithShardSizes(LoaderOptions options, const Dataset& dataset) {
+  if (options.plan.shard_sizes.empty()) options.plan.shard_sizes = {dataset.size()};
+  return options;
+}
+
+}  // namespace
+
+Loader::Loader(const Dataset& dataset, LoaderOptions options, const Position& start, BatchBuffers& buffers)
+    : dataset_(dataset),
+      options_(WithShardSizes(std::move(options), dataset)),
+      buffers_(buffers),
+      task_samples_(dataset.storage().file_per_sample ? 1
+                                                      : DivideUp(kTaskBytes, dataset.layout().input_bytes())),
+      crew_(options_.plan.threads) {
   thread_ = std::jthread([this, start](const std::stop_token& stop) {
     try {
       ReadAhead(stop, start);
@@ -25,54 +36,89 @@ Loader::Loader(const Dataset& dataset, const LoaderOptions& options, const Posit
 }
 
 int64_t Loader::BatchesLeft(const Position& position) const {
-  const int64_t global_batch = options_.batch_size * options_.world_size;
-  return (dataset_.size() - position.consumed + global_batch - 1) / global_batch;
+  const Position from = Adopt(position, options_.plan, options_.world_size);
+  const int64_t ranks_per_shard = options_.world_size / std::ssize(options_.plan.shard_sizes);
+  return DivideUp(from.length - from.consumed, options_.batch_size * ranks_per_shard);
 }
 
 Batch Loader::Next() {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [&] { return !ready_.empty() || error_; });
   if (ready_.empty()) std::rethrow_exception(error_);
-  const Batch batch = ready_.front();
+  Batch batch = std::move(ready_.front());
   ready_.pop_front();
   lock.unlock();
   changed_.notify_all();
   return batch;
 }
 
-void Loader::ReadAhead(const std::stop_token& stop, Position position) {
-  const int slots = buffers_.slots();
-  for (int slot = 0;; slot = (slot + 1) % slots) {
-    if (position.consumed == dataset_.size()) position = {.epoch = position.epoch + 1};
-    if (position.epoch >= options_.epochs) return;
-    {
-      // One slot is always the caller's.
-      std::unique_lock lock(mutex_);
-      changed_.wait(lock, stop, [&] { return std::ssize(ready_) < slots - 1; });
-      if (stop.stop_requested()) return;
+void Loader::ReadAhead(const std::stop_token& stop, const Position& start) {
+  std::optional<Stream> stream;
+  int slot = 0;
+  for (EpochOrder order(options_, start); order.start().epoch < options_.epochs;) {
+    const EpochOrder next(options_, {.epoch = order.start().epoch + 1});
+    for (Position position = order.start(); position.consumed < position.length;) {
+      if (!WaitForSlot(stop)) return;
+      const Share share = order.NextShare(position.consumed);
+      if (position.blocks.streams()) {
+        if (!stream) stream.emplace(dataset_, stop);
+        FillFromStream(slot, share.turns, order, next.start().epoch < options_.epochs ? &next : nullptr,
+                       *stream);
+      } else {
+        Fill(slot, share.turns, order);
+      }
+      buffers_.Filled(slot, share.turns.size());
+      position.consumed = share.consumed_after;
+      {
+        const std::lock_guard lock(mutex_);
+        ready_.push_back({slot, share.turns.size(), share.global_count, position});
+      }
+      changed_.notify_all();
+      slot = (slot + 1) % buffers_.slots();
     }
-    const Batch batch = Fill(slot, position);
-    position = batch.after;
-    const std::lock_guard lock(mutex_);
-    ready_.push_back(batch);
-    changed_.notify_all();
+    order = next;
   }
 }
 
-Batch Loader::Fill(int slot, const Position& position) {
-  const Share share =
-      NextShare(dataset_.size(), position.consumed, options_.batch_size, options_.rank, options_.world_size);
-  const uint64_t epoch_seed = Mix(options_.seed, position.epoch);
-  const Permutation order(dataset_.size(), epoch_seed);
+// One slot is always the caller's.
+bool Loader::WaitForSlot(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, stop, [&] { return std::ssize(ready_) < buffers_.slots() - 1; });
+  return !stop.stop_requested();
+}
+
+template <class Reader>
+void Loader::ReadRows(int slot, int64_t first_row, Range turns, const Reader& read) {
   const int64_t input_bytes = dataset_.layout().input_bytes();
   const int64_t target_bytes = dataset_.layout().target_bytes();
-  for (int64_t i = 0; i < share.count; ++i) {
-    const int64_t index = options_.shuffle ? order(share.first + i) : share.first + i;
-    dataset_.Read(index, Mix(epoch_seed, index), buffers_.inputs(slot) + i * input_bytes,
-                  buffers_.targets(slot) + i * target_bytes);
+  std::byte* inputs = buffers_.inputs(slot) + first_row * input_bytes;
+  std::byte* targets = buffers_.targets(slot) + first_row * target_bytes;
+  const int64_t tasks = DivideUp(turns.size(), task_samples_);
+  crew_.Run(tasks, [&](int64_t task) {
+    const Range rows = Part(turns.size(), tasks, task);
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      read(turns.begin + row, inputs + row * input_bytes, targets + row * target_bytes);
+    }
+  });
+}
+
+void Loader::Fill(int slot, Range turns, const EpochOrder& order) {
+  ReadRows(slot, 0, turns, [&](int64_t turn, std::byte* input, std::byte* target) {
+    const int64_t index = order.SampleAt(turn);
+    dataset_.Read(index, order.SampleSeed(index), input, target);
+  });
+}
+
+void Loader::FillFromStream(int slot, Range turns, const EpochOrder& order, const EpochOrder* next_epoch,
+                            Stream& stream) {
+  for (int64_t first = turns.begin; first < turns.end;) {
+    const Pool& pool = stream.Reach(order, first, next_epoch);
+    const Range run{first, std::min(turns.end, pool.turns().end)};
+    ReadRows(slot, first - turns.begin, run, [&](int64_t turn, std::byte* input, std::byte* target) {
+      pool.Read(order, turn, input, target);
+    });
+    first = run.end;
   }
-  buffers_.Filled(slot, share.count);
-  return {slot, share.count, share.global_count, {position.epoch, position.consumed + share.global_count}};
 }
 
 }  // namespace tender::trainer::data

@@ -9,10 +9,13 @@
 #include <mutex>
 #include <thread>
 
+#include "trainer/data/crew.h"
 #include "trainer/data/dataset.h"
-#include "trainer/data/position.h"
+#include "trainer/data/order.h"
 
 namespace tender::trainer::data {
+
+class Stream;
 
 // The caller's memory: a ring of slots, each with room for one batch of samples, back to back.
 class BatchBuffers {
@@ -27,18 +30,9 @@ class BatchBuffers {
   virtual void Filled(int slot, int64_t count) = 0;
 };
 
-struct LoaderOptions {
-  int64_t batch_size = 1;
-  int64_t epochs = 1;  // Nothing is read ahead past the last.
-  bool shuffle = true;
-  uint64_t seed = 0;
-  int rank = 0;
-  int world_size = 1;
-};
-
 struct Batch {
   int slot = 0;
-  int64_t count = 0;         // Less than the batch size at an epoch's end, where it can even be 0.
+  int64_t count = 0;         // Short, or even 0, at an epoch's end and in a smaller shard.
   int64_t global_count = 0;  // Over all ranks. Never 0.
   Position after;            // Where to start a loader that is to continue with the next batch.
 };
@@ -51,8 +45,8 @@ class Loader {
   // How many slots to give a loader.
   static int SlotsWanted() { return 4; }
 
-  // Throws Fatal(kCheckpointMismatch) if `start` cannot be a position in this dataset.
-  Loader(const Dataset& dataset, const LoaderOptions& options, const Position& start, BatchBuffers& buffers);
+  // Without shard sizes in the plan, all ranks have all of `dataset`.
+  Loader(const Dataset& dataset, LoaderOptions options, const Position& start, BatchBuffers& buffers);
 
   // How many batches each rank takes from `position` to the end of its epoch.
   int64_t BatchesLeft(const Position& position) const;
@@ -61,12 +55,19 @@ class Loader {
   Batch Next();
 
  private:
-  void ReadAhead(const std::stop_token& stop, Position position);
-  Batch Fill(int slot, const Position& position);
+  void ReadAhead(const std::stop_token& stop, const Position& start);
+  bool WaitForSlot(const std::stop_token& stop);
+  void Fill(int slot, Range turns, const EpochOrder& order);
+  void FillFromStream(int slot, Range turns, const EpochOrder& order, const EpochOrder* next_epoch,
+                      Stream& stream);
+  template <class Reader>
+  void ReadRows(int slot, int64_t first_row, Range turns, const Reader& read);
 
   const Dataset& dataset_;
   const LoaderOptions options_;
   BatchBuffers& buffers_;
+  const int64_t task_samples_;
+  Crew crew_;
 
   std::mutex mutex_;
   std::condition_variable_any changed_;

@@ -1,16 +1,33 @@
-// How far training has read, and which part of what follows is one rank's.
+// How far training has read.
 #pragma once
 
 #include <cstdint>
 #include <string>
+#include <vector>
+
+#include "trainer/data/plan.h"
 
 namespace tender::trainer::data {
 
-// The same on every rank. All ranks read one order, and have together consumed a prefix of it, so a position
-// means the same at any world size and batch size. The end of an epoch still belongs to that epoch.
+// When `consumed` had come to `from`, what was left of each shard was dealt out to so many ranks.
+struct Deal {
+  int64_t from = 0;
+  int64_t lanes = 1;
+
+  bool operator==(const Deal&) const = default;
+};
+
+// The same on every rank, and it means the same at any world size and batch size. The end of an epoch still
+// belongs to that epoch. At an epoch's start, only `epoch` counts.
 struct Position {
   int64_t epoch = 0;
-  int64_t consumed = 0;
+  int64_t consumed = 0;  // Of the largest shard. The others have come as far in proportion.
+
+  // What the epoch began with. Its order stays, even if a restart finds more memory or less.
+  int64_t length = 0;
+  uint64_t shards_hash = 0;
+  Blocks blocks;
+  std::vector<Deal> deals;  // Only for a block shuffle: one, and another for each change of world size.
 
   bool operator==(const Position&) const = default;
 };
@@ -19,14 +36,10 @@ struct Position {
 std::string Encode(const Position& position);
 Position ParsePosition(const std::string& text);
 
-// One rank's part of the batch that all ranks take next.
-struct Share {
-  int64_t first = 0;  // In the epoch's order.
-  int64_t count = 0;
-  int64_t global_count = 0;
-};
+// Whether the rest of the epoch cannot be told, since the samples or their division into shards have changed.
+bool MustRepeatEpoch(const Position& position, const Plan& plan);
 
-// What is left at an epoch's end is split evenly, so no sample is dropped or repeated.
-Share NextShare(int64_t samples, int64_t consumed, int64_t batch_size, int rank, int world_size);
+// Where `world_size` ranks go on from `position`, with every field filled in.
+Position Adopt(Position position, const Plan& plan, int world_size);
 
 }  // namespace tender::trainer::data

@@ -6,7 +6,8 @@
 namespace tender::trainer::data {
 namespace {
 
-constexpr int kRounds = 6;
+// With narrow halves, six rounds leave some pairs of neighbours a quarter more likely than others.
+uint64_t Rounds(int half_bits) { return half_bits < 5 ? 18 : 6; }
 
 // SplitMix64's output function.
 uint64_t Scramble(uint64_t x) {
@@ -20,6 +21,12 @@ uint64_t Scramble(uint64_t x) {
 
 uint64_t Mix(uint64_t seed, uint64_t value) { return Scramble(Scramble(seed) + value); }
 
+uint64_t HashName(std::string_view name) {
+  uint64_t hash = 0;
+  for (const char letter : name) hash = Scramble(hash + static_cast<unsigned char>(letter));
+  return hash;
+}
+
 Permutation::Permutation(int64_t size, uint64_t seed)
     : size_(size),
       seed_(Scramble(seed)),
@@ -30,7 +37,7 @@ int64_t Permutation::operator()(int64_t position) const {
   const uint64_t mask = (uint64_t{1} << half_bits_) - 1;
   uint64_t value = position;
   do {
-    for (uint64_t round = 0; round < kRounds; ++round) {
+    for (uint64_t round = 0; round < Rounds(half_bits_); ++round) {
       const uint64_t right = value & mask;
       value =
           right << half_bits_ | (((value >> half_bits_) ^ Scramble(seed_ + (round << 32) + right)) & mask);

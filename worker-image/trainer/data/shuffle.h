@@ -2,11 +2,15 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 namespace tender::trainer::data {
 
 // Derives an independent seed from a seed and a number. Checkpoints rely on its values never changing.
 uint64_t Mix(uint64_t seed, uint64_t value);
+uint64_t HashName(std::string_view name);
+// From 0 up to, but without, 1.
+inline double ToFraction(uint64_t hash) { return static_cast<double>(hash >> 11) * 0x1p-53; }
 
 // A bijection on [0, size), in constant memory and constant expected time.
 class Permutation {

@@ -37,7 +37,8 @@ data::LoaderOptions Loop::LoaderOptions(bool training) const {
           .shuffle = training && config.data.shuffle,
           .seed = static_cast<uint64_t>(config.seed),
           .rank = parts_.group.rank(),
-          .world_size = parts_.group.size()};
+          .world_size = parts_.group.size(),
+          .plan = training ? parts_.data.train_plan : parts_.data.validation_plan};
 }
 
 // Counted from where this process starts, since earlier steps may have had another world size.

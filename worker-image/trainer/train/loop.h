@@ -8,6 +8,7 @@
 #include "trainer/checkpoint/writer.h"
 #include "trainer/config/config.h"
 #include "trainer/data/loader.h"
+#include "trainer/data/open.h"
 #include "trainer/ddp/group.h"
 #include "trainer/report/reporter.h"
 #include "trainer/train/learner.h"

@@ -53,6 +53,13 @@ Start StartFrom(const checkpoint::Loaded& newest, const Config& config, const da
           data::ParsePosition(contents.header.data_position)};
 }
 
+data::Splits OpenData(const Arguments& arguments, const Config& config, const Launch& launch,
+                      const std::shared_future<Group*>& group) {
+  return data::OpenDataset(arguments.data_dir, config.data,
+                           {launch.rank, launch.world_size, launch.local_rank, launch.local_world_size,
+                            arguments.sharded, [&](std::span<double> values) { group.get()->Sum(values); }});
+}
+
 }  // namespace
 
 bool Train(const Arguments& arguments, const ProgressFile& progress, std::unique_ptr<Group>& group) {
@@ -71,18 +78,26 @@ bool Train(const Arguments& arguments, const ProgressFile& progress, std::unique
     writer = std::make_unique<checkpoint::Writer>(checkpoint::Folder(policy.dir), policy.keep);
   }
 
-  // The data opens while the ranks find each other.
-  auto opening =
-      std::async(std::launch::async, [&] { return data::OpenDataset(arguments.data_dir, config.data); });
+  // The data opens while the ranks find each other. The promise is destroyed first, which wakes that thread.
+  std::future<data::Splits> opening;
+  std::promise<Group*> idle_group;
+  opening = std::async(std::launch::async, OpenData, std::cref(arguments), std::cref(config), launch,
+                       idle_group.get_future().share());
   group = std::make_unique<Group>(launch);
   checkpoint::Loaded newest = ShareNewest(writer.get(), *group, reporter);
+  idle_group.set_value(group.get());
   const data::Splits data = opening.get();
   start = StartFrom(newest, config, data.train->layout(), device, *group);
   newest.bytes = std::vector<std::byte>();
 
-  reporter.Say("training " + start.learner->Describe() + " with " + std::to_string(data.train->size()) +
-               " samples");
+  reporter.Say("training " + start.learner->Describe() + " with " +
+               std::to_string(data.train_plan.samples()) + " samples");
   if (!newest.path.empty()) reporter.Resumed(newest.path, start.step);
+  for (const std::string& note : data.notes) reporter.Say(note);
+  if (data::MustRepeatEpoch(start.position, data.train_plan)) {
+    reporter.Say("the samples or their shards have changed since the checkpoint, so epoch " +
+                 std::to_string(start.position.epoch + 1) + " starts again");
+  }
   if (writer) {
     start.learner->PrepareSnapshots();
     reporter.StartEvents(std::filesystem::path(policy.dir) / "tensorboard", start.step + 1);

@@ -14,6 +14,7 @@ namespace tender::trainer {
 struct Arguments {
   std::string config_file;
   std::string data_dir;
+  bool sharded = false;
   DeviceChoice device = DeviceChoice::kAuto;
   CheckpointPolicy checkpoints;
 };

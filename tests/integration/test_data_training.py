@@ -1,0 +1,114 @@
+"""What the data does for whole runs: streaming, shards and shared memory."""
+
+import gzip
+import re
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from data_driver import read
+from memory_limit import drop_from_cache, memory_limit
+from trainer_harness import Run, learnable_images, write_idx
+
+FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
+SMALL = {"model": {"name": "mlp", "hidden": [16]}, "batchSize": 8}
+
+
+def accuracy(run):
+    return float(re.findall(r"accuracy: ([\d.]+)%", run.output())[-1])
+
+
+def samples(run):
+    return [run.progress("samples", rank)[-1] for rank in range(len(run.processes))]
+
+
+def forget_after(run, step):
+    for later in run.saved_steps():
+        if later > step:
+            run.checkpoint(later).unlink()
+
+
+def test_data_sorted_by_class_trains_as_well_streamed_as_fully_shuffled(tmp_path):
+    images, labels = (
+        np.frombuffer(gzip.decompress((FASHION_MNIST / name).read_bytes()), np.uint8, offset=skip)
+        for name, skip in (("train-images-idx3-ubyte.gz", 16), ("train-labels-idx1-ubyte.gz", 8))
+    )
+    order = np.argsort(labels, kind="stable")
+    data = write_idx(tmp_path / "data", images.reshape(-1, 28, 28)[order], labels[order])
+    for path in FASHION_MNIST.glob("t10k*"):
+        (data / path.name).symlink_to(path)
+
+    def train(**options):
+        optimizer = {"schedule": "cosine", "learningRate": 0.003}
+        config = {"model": {"name": "mlp", "hidden": [64]}, "batchSize": 128, "optimizer": optimizer}
+        return accuracy(Run(tmp_path, config | {"data": options}, data, ranks=2, save=False).succeed())
+
+    # The buffer is a tenth of the data.
+    full, streamed, unshuffled = train(), train(streaming="always", streamBufferMiB=4), train(shuffle=False)
+    print(f"full shuffle {full}%, streamed {streamed}%, not shuffled {unshuffled}%")
+    assert unshuffled < 60 < 78 < full < streamed + 1
+
+
+def test_data_beyond_the_cgroups_memory_is_streamed_within_it(tmp_path):
+    paths = [tmp_path / f"{i}.npy" for i in range(16)]
+    for path in paths:
+        np.save(path, np.ones((4096, 256), "f4"))
+    data = {"window": 16, "stride": 16, "targetOffset": 0, "shuffle": True}
+    assert "streaming" not in read(tmp_path, data, batches=0).notes
+    drop_from_cache(paths)
+    with memory_limit(24 << 20) as prefix:
+        epoch = read(tmp_path, data, discard=True, prefix=prefix)
+    assert "streaming 64 MiB with 24 MiB of memory" in epoch.notes
+
+
+def test_a_stream_resumes_with_the_same_bits_or_on_other_ranks(tmp_path):
+    np.save(tmp_path / "series.npy", np.random.default_rng(0).normal(size=(604, 1024)).astype("f2"))
+    data = {"window": 4, "inputColumns": [0, 5], "targetColumns": [1], "streaming": "always"}
+    config = SMALL | {"epochs": 2, "batchSize": 25, "data": data | {"streamBufferMiB": 1}}
+
+    def train(ranks):
+        flags = "--checkpoint-every-steps", 5, "--checkpoint-keep", 99
+        return Run(tmp_path / "run", config, tmp_path / "series.npy", *flags, ranks=ranks).succeed()
+
+    unbroken = train(2)
+    end = unbroken.checkpoint().read_bytes()
+    forget_after(unbroken, 5)
+    assert train(2).checkpoint().read_bytes() == end
+    forget_after(unbroken, 5)
+    assert sum(samples(train(3))) == 2 * 600 - 5 * 2 * 25
+
+
+def test_uneven_shards_that_lack_classes_take_equal_steps_and_agree_on_labels(tmp_path):
+    colours = {"blue": (0, 0, 255), "green": (0, 255, 0), "red": (255, 0, 0)}
+    shards = [tmp_path / "0", tmp_path / "1"]
+    counts = {"0/train/blue": 12, "0/train/red": 12, "1/train/green": 5, "1/train/red": 2, "1/val/blue": 1}
+    for folder, count in (counts | {"1/val/green": 1, "1/val/red": 1}).items():
+        (tmp_path / folder).mkdir(parents=True)
+        for i in range(count):
+            Image.new("RGB", (8, 8), colours[Path(folder).name]).save(tmp_path / folder / f"{i}.png")
+    config = SMALL | {"epochs": 10, "data": {"imageSize": 4}, "optimizer": {"learningRate": 0.02}}
+    flags = "--sharded", "--checkpoint-every-steps", 4, "--checkpoint-keep", 99
+
+    def train(folders):
+        alone = {"LOCAL_RANK": "0", "LOCAL_WORLD_SIZE": "1"}
+        return Run(tmp_path, config, folders, *flags, ranks=len(folders), env=lambda _: alone).succeed()
+
+    run = train(shards)
+    assert [run.progress("step", rank)[-1] for rank in (0, 1)] == [30, 30]
+    assert samples(run) == [240, 70]
+    assert "with 31 samples" in run.output() and accuracy(run) == 100
+
+    forget_after(run, 28)
+    (tmp_path / "0/train/red/0.png").rename(tmp_path / "1/train/red/moved.png")
+    moved = train(shards)
+    assert "epoch 10 starts again" in moved.output() and samples(moved) == [23, 8]
+
+
+def test_the_ranks_of_a_worker_share_one_inflated_copy(tmp_path):
+    data = write_idx(tmp_path / "data", *learnable_images(100), compress=True)
+    with Run(tmp_path, SMALL | {"epochs": 1_000_000}, data, ranks=2, save=False) as run:
+        run.wait_until(lambda: run.progress("step", 0) and run.progress("step", 1))
+        maps = [Path(f"/proc/{process.pid}/maps").read_text() for process in run.processes]
+    first, second = (set(re.findall(r"(\d+) +/memfd:tender-idx", text)) for text in maps)
+    assert first == second and len(first) == 2

@@ -1,0 +1,19 @@
+// What the machine, or the container, lets a worker use.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace tender::trainer::data {
+
+// Limits, never present use: the same pod must come to the same order of samples at every start.
+struct Machine {
+  int64_t memory_bytes = 0;
+  int cpus = 1;
+};
+
+// The least of the hardware's figures and the limits of this process's cgroup and its ancestors, in cgroup v1
+// or v2. /proc and /sys are looked for under `root`.
+Machine ReadMachine(const std::string& root = "");
+
+}  // namespace tender::trainer::data

@@ -1,0 +1,114 @@
+#include "trainer/data/open.h"
+
+#include <algorithm>
+
+#include "trainer/data/file.h"
+#include "trainer/data/idx/idx.h"
+#include "trainer/data/image/image_folder.h"
+#include "trainer/data/npy/windows.h"
+#include "trainer/data/tree.h"
+
+namespace tender::trainer::data {
+namespace {
+
+// The majority decides, so that a stray plot or a file of labels does not.
+std::string DetectFormat(const std::string& path, const Tree& tree, const Peers& peers) {
+  const auto count = [&](FileKind kind) {
+    return peers.sharded ? peers.Total(tree.Count(kind)) : tree.Count(kind);
+  };
+  const int64_t images = count(FileKind::kImage);
+  const int64_t arrays = count(FileKind::kNpy);
+  if (images + arrays == 0) {
+    Refuse(path,
+           "holds no train-images-idx3-ubyte, no JPEG or PNG images and no .npy files; check the dataset's "
+           "path");
+  }
+  return images > arrays ? "imageFolder" : "npyWindows";
+}
+
+bool IsIdx(const std::string& path, const Options& options, const Peers& peers) {
+  if (options.format != "auto") return options.format == "idx";
+  const bool found = HoldsIdx(path);
+  return peers.sharded ? peers.Total(found ? 1 : 0) > 0 : found;
+}
+
+Found OpenFormat(const std::string& path, const Options& options, const Peers& peers,
+                 const Machine& machine) {
+  if (IsIdx(path, options, peers)) {
+    RefuseOtherFormatsKeys(options, "idx");
+    return OpenIdx(path, options, peers, machine.memory_bytes);
+  }
+  const Tree tree = ListTree(path);
+  const std::string format = options.format == "auto" ? DetectFormat(path, tree, peers) : options.format;
+  RefuseOtherFormatsKeys(options, format);
+  return format == "imageFolder" ? OpenImageFolder(tree, options, peers) : OpenWindows(tree, options, peers);
+}
+
+std::vector<int64_t> ShardSizes(const Dataset* dataset, const std::string& what, const Peers& peers) {
+  const int64_t size = dataset != nullptr ? dataset->size() : 0;
+  if (!peers.sharded) {
+    peers.RequireSame(size, what, "give all the same files, or pass --sharded if each worker has its own");
+    return {size};
+  }
+  const std::vector<int64_t> by_rank = peers.Gather(size);
+  std::vector<int64_t> sizes;
+  for (int rank = 0; rank < peers.world_size; ++rank) {
+    if (rank % peers.local_world_size == 0) sizes.push_back(by_rank[rank]);
+    if (by_rank[rank] != sizes.back()) {
+      Refuse("--sharded", "the ranks of worker " + std::to_string(sizes.size() - 1) +
+                              " have different numbers of " + what + "; give them the same files");
+    }
+  }
+  return sizes;
+}
+
+// One position describes all ranks, so all take the blocks of the rank that has the least room.
+Blocks AgreeOnBlocks(const Blocks& mine, const Peers& peers) {
+  const std::vector<int64_t> blocks = peers.Gather(mine.block_samples);
+  const std::vector<int64_t> pools = peers.Gather(mine.pool_samples);
+  const auto least = std::ranges::min_element(pools);
+  return {blocks[least - pools.begin()], *least};
+}
+
+std::string Mebibytes(int64_t bytes) { return std::to_string(DivideUp(bytes, 1 << 20)) + " MiB"; }
+
+void PlanStreaming(const Options& options, const Peers& peers, const Machine& machine, Splits& splits) {
+  const Storage storage = splits.train->storage();
+  const int processes = peers.local_world_size;
+  if (peers.Total(ShouldStream(storage, options, machine, processes) ? 1 : 0) == 0) return;
+  const int64_t buffer_bytes = StreamBufferBytes(options, machine, processes);
+  const Blocks blocks = splits.train_plan.blocks = AgreeOnBlocks(ChooseBlocks(storage, buffer_bytes), peers);
+  splits.notes.push_back("streaming " + Mebibytes(storage.cached_bytes) + " with " +
+                         Mebibytes(machine.memory_bytes) + " of memory: each process buffers up to " +
+                         Mebibytes(buffer_bytes) + ", in pools of " + std::to_string(blocks.pool_samples) +
+                         " samples from blocks of " + std::to_string(blocks.block_samples));
+}
+
+}  // namespace
+
+Splits OpenDataset(const std::string& path, const Options& options, const Peers& peers,
+                   const Machine& machine) {
+  if (peers.sharded) {
+    peers.RequireSame(peers.local_world_size, "processes in its worker", "--sharded needs as many in each");
+    if (peers.world_size % peers.local_world_size != 0) {
+      Refuse("--sharded", "WORLD_SIZE must be a multiple of LOCAL_WORLD_SIZE");
+    }
+  }
+  Splits splits{OpenFormat(path, options, peers, machine)};
+  const int threads = ChooseThreads(options, machine, peers.local_world_size);
+  splits.train_plan = {ShardSizes(splits.train.get(), "training samples", peers), {}, threads};
+  splits.validation_plan = {ShardSizes(splits.validation.get(), "validation samples", peers), {}, threads};
+  if (splits.train_plan.samples() == 0) Refuse(path, "has nothing to train on outside its validation split");
+  if (splits.validation_plan.samples() == 0) {
+    if (options.validation_fraction > 0) {
+      Refuse(path,
+             "is too small for trainer.data.validationFraction to hold out a sample; raise or remove it");
+    }
+    splits.validation = nullptr;
+    splits.notes.emplace_back("there is no validation split; data.validationFraction would hold one out");
+  }
+  PlanStreaming(options, peers, machine, splits);
+  return splits;
+}
+
+}  // namespace tender::trainer::data

@@ -1,0 +1,41 @@
+// The files under a dataset's folder.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tender::trainer::data {
+
+// By the name's ending, in any case. Other images are those that torchvision would take and we cannot read.
+enum class FileKind { kImage, kOtherImage, kNpy, kOther };
+FileKind KindOf(std::string_view name);
+
+struct Folder {
+  std::string path;                // Below the root. It ends in a slash, or is empty for the root itself.
+  std::vector<std::string> files;  // Sorted, and none of FileKind::kOther.
+};
+
+struct Tree {
+  std::string root;             // Ends in a slash.
+  std::vector<Folder> folders;  // In the order of Python's sorted(os.walk(root)).
+
+  const Folder* Find(const std::string& path) const;
+  int64_t Count(FileKind kind) const;
+  // The names of the folders directly in `path`, sorted.
+  std::vector<std::string> Children(const std::string& path) const;
+  // The first of val/, validation/, valid/ and test/ that exists.
+  std::optional<std::string> ValidationFolder() const;
+};
+
+// Follows links, but not round a loop. Leaves out hidden names, __MACOSX and lost+found. A path to one file
+// gives a tree of that file.
+Tree ListTree(const std::string& path);
+
+// Whether a file goes to a validation split of this fraction. Only its path below the root decides, so it
+// stays on its side when files are added or sharded.
+bool IsHeldOut(std::string_view path, double fraction);
+
+}  // namespace tender::trainer::data
