@@ -50,6 +50,20 @@ def test_the_sweeper_keeps_the_disk_out_of_pressure(rig):
     assert usage.free >= 0.3 * usage.total
 
 
+def test_inodes_are_kept_free_like_bytes(rig):
+    def empty_files(name, percent):
+        return rig.dataset(name, {str(i): 0 for i in range(os.statvfs(rig.disk).f_files * percent // 100)})
+
+    rig.sweep(min_free_percent=95)
+    old = empty_files("old", 3)
+    old.stage().result()
+    new = empty_files("new", 3)
+    assert "inodes" in new.stage().failure("NoRoomToStage")
+    old.leave_idle(hours=1)
+    new.stage().result()
+    assert survivors(old, new) == [False, True]
+
+
 def test_locked_and_pinned_entries_stay_until_released(rig):
     running, pulling = staged(rig, "a").leave_idle(hours=9), staged(rig, "b")
     with running.locked():
@@ -111,7 +125,7 @@ def test_staging_that_cannot_fit_says_why_and_evicts_nothing(rig):
 
 
 def test_a_scratch_volume_that_is_too_small_is_refused_before_any_copying(rig):
-    dataset = rig.dataset("set", {"file": 70 * MIB})
+    dataset = rig.dataset("set", {"file": 54 * MIB})  # It would fit, but bring disk pressure.
     assert "scratch volume" in dataset.stage(node_cache=False).failure("NoRoomToStage")
     assert contents(dataset.data) == {}
 

@@ -47,8 +47,8 @@ def test_a_single_file_is_staged_under_its_name(rig, path):
     assert contents(dataset.data) == {"one.bin": b"wanted"}
 
 
-def test_a_whole_claim_leaves_out_lost_and_found(rig):
-    fill(rig.claim, {"a": 1})
+def test_a_whole_claim_leaves_out_lost_and_found_and_snapshots(rig):
+    fill(rig.claim, {"a": 1, ".snapshot/hourly/a": 1})
     (rig.claim / "lost+found").mkdir(mode=0o700)
     assert rig.source(user=1234).measure().measurement["files"] == 1
 
@@ -159,10 +159,17 @@ def test_refuses_a_pipe_and_spells_out_its_name(rig):
     assert r'"caf\xe9"' in rig.source().start_measuring().failure("DatasetInvalid")
 
 
-def test_a_read_error_may_pass_and_costs_only_the_rest(rig):
+def test_a_passing_read_error_costs_only_the_rest(rig):
     dataset = rig.dataset("set", {"large": 12 * MIB})
     run = dataset.stage(inject="pread64:error=EIO:when=6", only_path=rig.claim / "set/large")
+    assert run.copied() == 12 * MIB
+    assert "trying again" in run.log()
+    assert contents(dataset.data) == contents(rig.claim / "set")
+
+
+def test_a_lasting_read_error_is_left_to_another_pod(rig):
+    dataset = rig.dataset("set", {"large": 12 * MIB})
+    run = dataset.stage(inject="pread64:error=EIO:when=6+", only_path=rig.claim / "set/large")
     assert '"set/large"' in run.failure("DatasetUnavailable")
     assert not dataset.is_complete()
     assert dataset.stage().copied() == 7 * MIB
-    assert contents(dataset.data) == contents(rig.claim / "set")

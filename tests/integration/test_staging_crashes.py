@@ -88,6 +88,12 @@ def test_unsynced_files_are_not_trusted_after_the_node_restarts(rig):
     assert dataset.stage().copied() == 5000
 
 
+def test_nothing_is_trusted_after_the_disk_failed_to_write(rig):
+    dataset = rig.dataset("set", {"a": 5000})
+    dataset.stage(inject="syncfs:error=EIO").failure("StagingFailed")
+    assert dataset.stage().copied() == 5000
+
+
 def test_a_damaged_marker_is_mended_without_touching_the_files(rig):
     dataset = rig.dataset("set", {"a": 5000})
     dataset.stage().result()

@@ -28,7 +28,7 @@ class BucketSource : public Source {
     Listing listing;
     // A failure here is cheap for the operator to retry, and the user should hear of it soon.
     rclone_.Run({.arguments = {"lsjson", "--recursive", "--files-only", "--no-mimetype",
-                               "--low-level-retries=2", folder_},
+                               "--low-level-retries=2", source_.url.ends_with("/") ? folder_ + "/" : folder_},
                  .on_line = [&](std::string_view line) { Add(line, listing); }});
     if (listing.files.empty()) {
       throw DatasetError(kDatasetEmpty,
@@ -104,7 +104,7 @@ class BucketSource : public Source {
     rclone_.Run({.arguments = {"copy", "--files-from-raw=-", "--no-traverse", "--no-check-dest", "--inplace",
                                "--retries=1", "--no-update-dir-modtime", "--local-no-preallocate",
                                "--transfers", kTransfers, "--checkers", kTransfers, "--stats=500ms",
-                               "--stats-log-level=NOTICE", folder_, into.DataDir()},
+                               "--stats-log-level=NOTICE", folder_ + "/", into.DataDir()},
                  .input = std::move(names),
                  .on_copied_bytes = [&](int64_t count) { copied_bytes = before + std::min(count, bytes); }});
     for (const SourceFile* file : batch) {
@@ -123,13 +123,13 @@ class BucketSource : public Source {
       left -= std::ssize(bytes);
       copied_bytes += std::ssize(bytes);
     };
-    // Naming the object in a list keeps rclone from taking it for a prefix.
+    // The list keeps rclone from taking the object for a prefix, and the slash the prefix for an object.
     if (left > 0) {
-      rclone_.Run(
-          {.arguments = {"cat", "--files-from-raw=-", "--no-traverse", "--retries=1",
-                         fmt::format("--offset={}", piece.offset), fmt::format("--count={}", left), folder_},
-           .input = std::string(file.path) + "\n",
-           .on_output = write});
+      rclone_.Run({.arguments = {"cat", "--files-from-raw=-", "--no-traverse", "--retries=1",
+                                 fmt::format("--offset={}", piece.offset), fmt::format("--count={}", left),
+                                 folder_ + "/"},
+                   .input = std::string(file.path) + "\n",
+                   .on_output = write});
     }
     if (left > 0) throw Missed(file);
     if (!out.Finish()) return;

@@ -61,7 +61,7 @@ std::optional<CachedEntry> Scan(const std::string& namespace_dir, const std::str
   const auto complete = ReadEntryRecord(entry.dir + kCompleteFile);
   entry.complete = complete.has_value();
   entry.record = complete.value_or(partial.value_or(EntryRecord{}));
-  if (!held) entry.record.promised_bytes = 0;
+  if (!held) entry.record.promised_bytes = entry.record.promised_inodes = 0;
   if (!entry.record.donor.empty()) entry.donor_dir = namespace_dir + "/" + entry.record.donor;
   if (!held && !IsPinned(entry.dir)) {
     // A pin is added when a pod comes and removed when it goes, so their folder's time is that of the last
@@ -113,9 +113,10 @@ std::vector<CachedEntry> ScanEntries(const std::string& namespace_dir) {
 Disk MeasureDisk(const std::string& dir) {
   struct statvfs status {};
   Check(statvfs(dir.c_str(), &status), "measure the disk of", dir);
-  // The kubelet judges disk pressure by the same two figures.
+  // The kubelet judges disk pressure by the same figures.
   return {static_cast<int64_t>(status.f_blocks * status.f_frsize),
-          static_cast<int64_t>(status.f_bavail * status.f_frsize)};
+          static_cast<int64_t>(status.f_bavail * status.f_frsize), static_cast<int64_t>(status.f_files),
+          static_cast<int64_t>(status.f_favail)};
 }
 
 bool TryLock(const Fd& fd, int mode) { return flock(fd.Get(), mode | LOCK_NB) == 0; }

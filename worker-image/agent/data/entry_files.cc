@@ -63,7 +63,9 @@ Survey EntryFiles::TakeStock(std::span<const Fd> donors) const {
   ParallelFor(files.size(), kLocalThreads, [&](size_t i) { found[i] = FindOrLink(files[i], donors); });
 
   Survey survey{.shared_bytes = std::vector<int64_t>(donors.size())};
-  survey.missing.reserve(std::ranges::count(found, kAbsent));
+  survey.needed_inodes = std::ranges::count(found, kAbsent);
+  survey.inodes = std::ssize(listing_.folders) + std::ssize(files) - survey.needed_inodes;
+  survey.missing.reserve(survey.needed_inodes);
   for (size_t i = 0; i < files.size(); ++i) {
     if (found[i] == kAbsent) AddMissingPieces(files[i], survey.missing);
     if (found[i] >= 0) survey.shared_bytes[found[i]] += PagedBytes(files[i].bytes);

@@ -26,8 +26,10 @@ struct Piece {
 struct Survey {
   std::vector<Piece> missing;
   int64_t missing_bytes = 0;
-  int64_t held_bytes = 0;             // On disk.
-  int64_t needed_bytes = 0;           // On disk, for what is missing.
+  int64_t held_bytes = 0;    // On disk.
+  int64_t needed_bytes = 0;  // On disk, for what is missing.
+  int64_t inodes = 0;
+  int64_t needed_inodes = 0;
   std::vector<int64_t> shared_bytes;  // On disk, with each donor.
 };
 

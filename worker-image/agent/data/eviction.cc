@@ -33,7 +33,11 @@ Eviction PlanEviction(std::vector<CachedEntry> entries, const Disk& disk, const 
   std::ranges::stable_sort(entries, std::greater(),
                            [](const CachedEntry& entry) { return entry.idle_since_ns.value_or(INT64_MAX); });
   int64_t promised = 0;
-  for (const CachedEntry& entry : entries) promised += entry.record.promised_bytes;
+  int64_t spare_inodes = disk.free_inodes - disk.total_inodes / 100 * limits.min_free_percent;
+  for (const CachedEntry& entry : entries) {
+    promised += entry.record.promised_bytes;
+    spare_inodes -= entry.record.promised_inodes;
+  }
   const int64_t free_if_empty = disk.free_bytes + HeldBytes(entries);
   const int64_t must_stay_free = disk.total_bytes / 100 * limits.min_free_percent;
 
@@ -42,7 +46,9 @@ Eviction PlanEviction(std::vector<CachedEntry> entries, const Disk& disk, const 
     const int64_t used = HeldBytes(entries) + promised;
     plan.over_limit_bytes = limits.max_bytes > 0 ? std::max<int64_t>(0, used - limits.max_bytes) : 0;
     plan.under_free_bytes = std::max<int64_t>(0, must_stay_free - (free_if_empty - used));
+    plan.under_free_inodes = disk.total_inodes > 0 ? std::max<int64_t>(0, -spare_inodes) : 0;
     if (plan.Suffices() || entries.empty() || !entries.back().idle_since_ns) return plan;
+    spare_inodes += entries.back().record.inodes;  // Too many if some are shared: the next plan will tell.
     plan.victims.push_back(std::move(entries.back()));
     entries.pop_back();
   }
@@ -54,7 +60,8 @@ Budget BudgetFor(const std::string& namespace_dir, std::span<const CachedEntry> 
   Budget budget{limits};
   for (size_t i = 0; i < entries.size(); ++i) {
     if (entries[i].dir.starts_with(namespace_dir + "/")) continue;
-    budget.elsewhere.push_back({charges[i], entries[i].record.promised_bytes, entries[i].idle_since_ns});
+    budget.elsewhere.push_back(
+        {charges[i], entries[i].record.promised_bytes, entries[i].idle_since_ns, entries[i].record.inodes});
   }
   return budget;
 }

@@ -31,12 +31,13 @@ std::unique_ptr<Source> OpenSource(const protocol::DatasetSource& source) {
 
 protocol::Measurement Measure(const protocol::DatasetTask& task) {
   const Listing listing = OpenSource(task.source)->List();
-  if (std::ssize(listing.files) < task.shards) {
+  if (const int64_t groups = task.shards > 1 ? CountGroups(listing.files) : 1; groups < task.shards) {
     throw DatasetError(
         kDatasetInvalid,
-        fmt::format("placement Sharded gives whole files to each of {} workers, and the dataset has "
-                    "only {}. Split it into more files, or use Replicated",
-                    task.shards, listing.files.size()));
+        fmt::format("placement Sharded gives whole files to each of {} workers, and the dataset has only {}, "
+                    "counting names that differ only in the extension as one. Split it into more files, or "
+                    "use Replicated",
+                    task.shards, groups));
   }
   return {.total = SizeOf(listing.files),
           .largest_shard = LargestShard(listing.files, task.shards),

@@ -155,8 +155,17 @@ DatasetError RcloneFault(const protocol::DatasetSource& source, std::string_view
     return fault(kDatasetUnreadable,
                  "cannot be reached securely. Check the scheme and certificate of endpoint");
   }
+  if (Mentions(error, {"InvalidObjectState", "restore first"})) {
+    return fault(kDatasetUnreadable, "holds archived objects. Restore them first");
+  }
+  // The SDK says this of an identity service that is merely slow, too.
+  if (Mentions(error, {"failed to refresh cached credentials"})) {
+    return fault(protocol::kSourceUnavailable,
+                 "cannot be read, because the pod got no identity. If that lasts, check its service account "
+                 "or set secretName");
+  }
   if (Mentions(error, {"StatusCode: 401", "StatusCode: 403", "ExpiredToken", "InvalidToken",
-                       "secret_access_key", "access_key_id", "failed to refresh cached credentials"})) {
+                       "secret_access_key", "access_key_id"})) {
     return fault(kDatasetUnreadable,
                  source.pod_identity
                      ? "refused the pod's identity. Give its service account access, or set secretName"

@@ -19,6 +19,8 @@ void Fields(V& v, EntryRecord& r) {
   v("promisedBytes", r.promised_bytes);
   v("donor", r.donor);
   v("sharedBytes", r.shared_bytes);
+  v("inodes", r.inodes);
+  v("promisedInodes", r.promised_inodes);
   v("createdNanoseconds", r.created_ns);
   v("bootID", r.boot_id);
 }
@@ -28,6 +30,7 @@ void Fields(V& v, ForeignEntry& e) {
   v("heldBytes", e.held_bytes);
   v("promisedBytes", e.promised_bytes);
   v("idleSinceNanoseconds", e.idle_since_ns);
+  v("inodes", e.inodes);
 }
 
 template <class V>

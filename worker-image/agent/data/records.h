@@ -22,12 +22,14 @@ inline constexpr char kWriterLockFile[] = "/writer";
 inline constexpr char kBudgetFile[] = "/budget";
 
 struct EntryRecord {
-  int64_t bytes = 0;           // Of all its files.
-  int64_t staged_bytes = 0;    // Of those that are there.
-  int64_t held_bytes = 0;      // The disk space that it takes now.
-  int64_t promised_bytes = 0;  // The further space that its writer was granted.
-  std::string donor;           // An older entry of the namespace, with which it shares files...
-  int64_t shared_bytes = 0;    // ...that take this much of `held_bytes`.
+  int64_t bytes = 0;            // Of all its files.
+  int64_t staged_bytes = 0;     // Of those that are there.
+  int64_t held_bytes = 0;       // The disk space that it takes now.
+  int64_t promised_bytes = 0;   // The further space that its writer was granted.
+  std::string donor;            // An older entry of the namespace, with which it shares files...
+  int64_t shared_bytes = 0;     // ...that take this much of `held_bytes`.
+  int64_t inodes = 0;           // Files and folders that it has now...
+  int64_t promised_inodes = 0;  // ...and that its writer will add.
   int64_t created_ns = 0;
   std::string boot_id;  // A partial entry is not synced, so it can be trusted only until the node restarts.
 };
@@ -44,6 +46,7 @@ struct ForeignEntry {
   int64_t held_bytes = 0;
   int64_t promised_bytes = 0;
   std::optional<int64_t> idle_since_ns;  // Unset while it is in use.
+  int64_t inodes = 0;
 
   bool operator==(const ForeignEntry&) const = default;
 };

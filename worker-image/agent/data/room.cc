@@ -3,6 +3,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <filesystem>
 #include <functional>
 #include <thread>
 
@@ -32,6 +33,16 @@ bool Await(Clock::duration patience, const std::function<bool()>& done) {
   return true;
 }
 
+// A scratch volume that crossed one of the kubelet's usual thresholds would get its pod evicted, again and
+// again. One that the disk is already past is evidently not in force.
+Budget ScratchBudget(const std::string& dir) {
+  const Disk disk = MeasureDisk(dir);
+  for (const int percent : {15, 10}) {
+    if (disk.free_bytes > disk.total_bytes / 100 * percent) return {{0, percent}};
+  }
+  return {{0, 0}};
+}
+
 class Reservation {
  public:
   Reservation(const protocol::DatasetTask& task, const EntryRecord& record)
@@ -59,11 +70,13 @@ class Reservation {
   std::string BudgetPath() const { return task_.cache_dir + kBudgetFile; }
 
   Eviction Plan() const {
-    // The scheduler has set a scratch volume's space aside already.
-    const Budget budget = task_.node_cache ? ReadBudget(BudgetPath()).value_or(Budget{}) : Budget{{0, 0}};
+    const Budget budget =
+        task_.node_cache ? ReadBudget(BudgetPath()).value_or(Budget{}) : ScratchBudget(task_.cache_dir);
     std::vector<CachedEntry> entries = ScanEntries(task_.cache_dir);
     for (const ForeignEntry& other : budget.elsewhere) {
-      entries.push_back({.record = {.held_bytes = other.held_bytes, .promised_bytes = other.promised_bytes},
+      entries.push_back({.record = {.held_bytes = other.held_bytes,
+                                    .promised_bytes = other.promised_bytes,
+                                    .inodes = other.inodes},
                          .idle_since_ns = other.idle_since_ns});
     }
     for (CachedEntry& entry : entries) {
@@ -77,6 +90,11 @@ class Reservation {
 
   std::string Explain(const Eviction& plan, const CacheLimits& limits) const {
     const std::string need = DescribeBytes(record_.promised_bytes);
+    if (plan.over_limit_bytes == 0 && plan.under_free_bytes == 0) {
+      return fmt::format(
+          "it needs {} files, and the node's disk, {}% of whose inodes must stay free, is {} short",
+          record_.promised_inodes, limits.min_free_percent, plan.under_free_inodes);
+    }
     if (!task_.node_cache) {
       return fmt::format("it needs {}, and the disk under the pod's scratch volume is {} short of that", need,
                          DescribeBytes(plan.under_free_bytes));
@@ -103,14 +121,13 @@ class Reservation {
     return any;
   }
 
-  // Removing a million files takes minutes, so patience lasts while the free space reaches new highs.
+  // Removing a million files takes minutes, during which the sweeper keeps touching the budget.
   void AwaitSweeper() {
-    if (most_free_bytes_ < 0) spdlog::info("waiting for the node's sweeper to make room");
-    const int64_t free_bytes = MeasureDisk(task_.cache_dir).free_bytes;
-    if (free_bytes > most_free_bytes_) {
-      most_free_bytes_ = free_bytes;
+    if (!last_sign_) spdlog::info("waiting for the node's sweeper to make room");
+    std::error_code ignored;
+    const auto sign = std::filesystem::last_write_time(BudgetPath(), ignored);
+    if (std::exchange(last_sign_, sign) != sign && Clock::now() < give_up_)
       deadline_ = Clock::now() + kAwaitSweeper;
-    }
     if (Clock::now() > deadline_) sweeper_helps_ = false;
     std::this_thread::sleep_for(kPoll);
   }
@@ -119,8 +136,9 @@ class Reservation {
   const EntryRecord& record_;
   std::string entry_dir_;
   bool sweeper_helps_ = true;
-  int64_t most_free_bytes_ = -1;
+  std::optional<std::filesystem::file_time_type> last_sign_;
   Clock::time_point deadline_;
+  Clock::time_point give_up_ = Clock::now() + 30min;
 };
 
 }  // namespace

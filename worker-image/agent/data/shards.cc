@@ -1,6 +1,7 @@
 #include "agent/data/shards.h"
 
 #include <algorithm>
+#include <cctype>
 #include <cstdint>
 #include <functional>
 #include <queue>
@@ -83,10 +84,7 @@ Division DealLargestFirst(std::span<const SourceFile> files, std::vector<Placed>
   return division;
 }
 
-}  // namespace
-
-std::vector<int> AssignShards(std::span<const SourceFile> files, int shards) {
-  if (shards == 1 || files.empty()) return std::vector<int>(files.size());
+std::vector<int> Divide(std::span<const SourceFile> files, int shards) {
   int64_t total = 0;
   for (const SourceFile& file : files) total += Weight(file);
   const int64_t share = (total + shards - 1) / shards;
@@ -99,6 +97,48 @@ std::vector<int> AssignShards(std::span<const SourceFile> files, int shards) {
   Division dealt = DealLargestFirst(files, std::move(line), shards);
   const bool deal = cut.lightest == 0 || spread > dealt.heaviest - dealt.lightest + tolerance;
   return std::move(deal ? dealt.shard_of : cut.shard_of);
+}
+
+// "a/0001" for "a/0001.jpg". A number is no extension, or "part.0001" and "part.0002" would be one sample.
+std::string_view Stem(std::string_view path) {
+  const size_t dot = path.find_last_of("./");
+  const bool has_extension = dot != path.npos && path[dot] == '.' && dot + 1 < path.size() &&
+                             std::isalpha(static_cast<unsigned char>(path[dot + 1])) != 0;
+  return has_extension ? path.substr(0, dot) : path;
+}
+
+struct Groups {
+  std::vector<SourceFile> groups;  // Each with its stem as its path, and its files' bytes.
+  std::vector<int> group_of;
+};
+
+Groups GroupByStem(std::span<const SourceFile> files) {
+  std::vector<std::pair<uint64_t, size_t>> order;
+  order.reserve(files.size());
+  for (size_t index = 0; index < files.size(); ++index)
+    order.emplace_back(Hash(Stem(files[index].path)), index);
+  std::ranges::sort(order);
+  Groups result{.group_of = std::vector<int>(files.size())};
+  result.groups.reserve(files.size());
+  for (const auto& [hash, index] : order) {
+    const std::string_view stem = Stem(files[index].path);
+    if (result.groups.empty() || result.groups.back().path != stem) result.groups.push_back({stem});
+    result.groups.back().bytes += files[index].bytes;
+    result.group_of[index] = static_cast<int>(result.groups.size()) - 1;
+  }
+  return result;
+}
+
+}  // namespace
+
+int64_t CountGroups(std::span<const SourceFile> files) { return std::ssize(GroupByStem(files).groups); }
+
+std::vector<int> AssignShards(std::span<const SourceFile> files, int shards) {
+  if (shards == 1 || files.empty()) return std::vector<int>(files.size());
+  auto [groups, assignment] = GroupByStem(files);
+  const std::vector<int> shard_of_group = Divide(groups, shards);
+  for (int& group : assignment) group = shard_of_group[group];
+  return std::move(assignment);
 }
 
 protocol::DatasetSize LargestShard(std::span<const SourceFile> files, int shards) {

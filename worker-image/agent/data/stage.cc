@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <thread>
 
 #include "agent/data/cache.h"
 #include "agent/data/failure.h"
@@ -23,6 +24,7 @@ namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
 constexpr size_t kMaxDonors = 8;
+constexpr int kMaxFruitlessTries = 3;
 
 std::string BootId() {
   const std::string line = ReadFile("/proc/sys/kernel/random/boot_id").value_or("");
@@ -98,13 +100,37 @@ class Stager {
     Resume();
     const Listing listing = ListOurPart();
     const EntryFiles files(dir_, listing, source_->PieceBytes());
-    const Survey survey = TakeStock(files, SizeOf(listing.files).bytes);
-    Copy(survey, files);
-    files.Seal();
+    counters_.total_bytes = record_.bytes = SizeOf(listing.files).bytes;
+    CopyThroughFaults(files);
+    Seal(files);
     WriteRecord(dir_ + kPartialFile, record_);
     Check(fsync(Open(dir_ + kPartialFile, O_RDONLY).Get()), "write", dir_);
     fs::rename(dir_ + kPartialFile, dir_ + kCompleteFile);
     Check(fsync(entry.Get()), "write", dir_);
+  }
+
+  // A new pod would lose a scratch volume, or land on another node, so go on here for as long as it gains
+  // anything.
+  void CopyThroughFaults(const EntryFiles& files) {
+    int64_t least_missing = INT64_MAX;
+    for (int fruitless = 0;; ++fruitless) {
+      const Survey survey = TakeStock(files);
+      if (survey.missing_bytes < least_missing) fruitless = 0;
+      least_missing = std::min(least_missing, survey.missing_bytes);
+      try {
+        return Copy(survey, files);
+      } catch (const DatasetError& error) {
+        if (error.reason != protocol::kSourceUnavailable || fruitless == kMaxFruitlessTries) throw;
+        spdlog::warn("{}; trying again", error.what());
+      }
+      std::this_thread::sleep_for(500ms * (1 << fruitless));
+    }
+  }
+
+  // The kernel reports a failed write once. Without the record, the next try trusts none of the files.
+  void Seal(const EntryFiles& files) const try { files.Seal(); } catch (const std::system_error&) {
+    unlink((dir_ + kPartialFile).c_str());
+    throw;
   }
 
   // After a power cut a file may have its size and time but not its content.
@@ -119,7 +145,7 @@ class Stager {
       for (const std::string& name : NamesIn(dir_ + kDataDir))
         fs::remove_all(fs::path(dir_ + kDataDir) / name);
     }
-    record_.promised_bytes = 0;
+    record_.promised_bytes = record_.promised_inodes = 0;
     WriteRecord(dir_ + kPartialFile, record_);
   }
 
@@ -139,11 +165,12 @@ class Stager {
         fmt::format("the dataset was there when the job measured it, but now {}", error.what()));
   }
 
-  Survey TakeStock(const EntryFiles& files, int64_t total_bytes) {
-    counters_.total_bytes = record_.bytes = total_bytes;
+  Survey TakeStock(const EntryFiles& files) {
     const Donors donors = FindDonors(task_);
     Survey survey = files.TakeStock(donors.data);
-    counters_.found_bytes = record_.staged_bytes = total_bytes - survey.missing_bytes;
+    record_.staged_bytes = record_.bytes - survey.missing_bytes;
+    counters_.found_bytes = record_.staged_bytes - counters_.copied_bytes;
+    record_.inodes = survey.inodes;
     record_.held_bytes = survey.held_bytes;
     const auto most = std::ranges::max_element(survey.shared_bytes);
     record_.shared_bytes = most == survey.shared_bytes.end() ? 0 : *most;
@@ -156,24 +183,29 @@ class Stager {
     spdlog::info("{} to copy; {} is in the cache already", DescribeBytes(survey.missing_bytes),
                  DescribeBytes(record_.staged_bytes));
     record_.promised_bytes = survey.needed_bytes;
-    if (survey.needed_bytes > 0) Reserve(task_, record_);
+    record_.promised_inodes = survey.needed_inodes;
+    if (!survey.missing.empty()) Reserve(task_, record_);
     {
       const std::jthread publisher = Every(500ms, [&] { Publish(survey); });
       source_->Fetch(survey.missing, files, counters_.copied_bytes);
     }
     record_.staged_bytes = record_.bytes;
     record_.held_bytes += std::exchange(record_.promised_bytes, 0);
+    record_.inodes += std::exchange(record_.promised_inodes, 0);
   }
 
   // For pods that wait on this one, and so that bytes on the disk are not counted again as promised.
   void Publish(const Survey& survey) const try {
-    const int64_t copied = std::min<int64_t>(counters_.copied_bytes, survey.missing_bytes);
+    const int64_t copied = counters_.Read(task_.name).staged_bytes - record_.staged_bytes;
     const double part = static_cast<double>(copied) / static_cast<double>(survey.missing_bytes + 1);
     const auto written = static_cast<int64_t>(part * static_cast<double>(survey.needed_bytes));
     EntryRecord now = record_;
     now.staged_bytes += copied;
     now.held_bytes += written;
     now.promised_bytes -= written;
+    const auto created = static_cast<int64_t>(part * static_cast<double>(survey.needed_inodes));
+    now.inodes += created;
+    now.promised_inodes -= created;
     WriteRecord(dir_ + kPartialFile, now);
   } catch (const std::system_error& error) {
     spdlog::warn("{}", error.what());

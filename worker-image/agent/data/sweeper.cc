@@ -9,6 +9,7 @@
 
 #include "agent/data/cache.h"
 #include "agent/data/progress.h"
+#include "agent/data/ticker.h"
 #include "agent/sys/error.h"
 #include "agent/sys/log.h"
 
@@ -55,9 +56,22 @@ Sweeper::Sweeper(std::string root, const CacheLimits& limits)
 void Sweeper::Sweep() {
   ReleasePins();
   const std::vector<std::string> namespace_dirs = PrepareNamespaces();
-  std::vector<CachedEntry> entries = ScanAll(namespace_dirs);
+  const std::vector<CachedEntry> entries = ScanAll(namespace_dirs);
   WatchPins(entries);
-  if (EvictUnwanted(entries)) entries = ScanAll(namespace_dirs);
+  PublishBudgets(namespace_dirs, entries);  // First, because evicting can take minutes.
+  const std::vector<CachedEntry> victims = ChooseVictims(entries);
+  if (victims.empty()) return;
+  {
+    const std::jthread sign_of_life = Every(std::chrono::seconds(5), [&namespace_dirs] {
+      for (const auto& dir : namespace_dirs) utimensat(AT_FDCWD, (dir + kBudgetFile).c_str(), nullptr, 0);
+    });
+    for (const CachedEntry& victim : victims) Remove(victim);
+  }
+  PublishBudgets(namespace_dirs, ScanAll(namespace_dirs));
+}
+
+void Sweeper::PublishBudgets(const std::vector<std::string>& namespace_dirs,
+                             const std::vector<CachedEntry>& entries) {
   for (const std::string& dir : namespace_dirs) {
     try {
       const Budget budget = BudgetFor(dir, entries, limits_);
@@ -109,7 +123,7 @@ void Sweeper::ReleasePins() {
   }
 }
 
-bool Sweeper::EvictUnwanted(const std::vector<CachedEntry>& entries) {
+std::vector<CachedEntry> Sweeper::ChooseVictims(const std::vector<CachedEntry>& entries) {
   const Eviction plan = PlanEviction(entries, MeasureDisk(root_), limits_);
   Complain(root_, plan.Suffices() ? ""
                   : plan.over_limit_bytes > 0
@@ -117,17 +131,16 @@ bool Sweeper::EvictUnwanted(const std::vector<CachedEntry>& entries) {
                       : "the disk is short of free space, and the cache has no more to give");
   std::vector<CachedEntry> victims = plan.victims;
   std::ranges::copy_if(entries, std::back_inserter(victims), IsAbandoned);
-  bool any = false;
-  for (const CachedEntry& victim : victims) {
-    try {
-      if (!Evict(victim.dir)) continue;
+  return victims;
+}
+
+void Sweeper::Remove(const CachedEntry& victim) {
+  try {
+    if (Evict(victim.dir))
       spdlog::info("evicted {} ({})", victim.dir, DescribeBytes(victim.record.held_bytes));
-      any = true;
-    } catch (const std::system_error& error) {
-      Complain(victim.dir, error.what());
-    }
+  } catch (const std::system_error& error) {
+    Complain(victim.dir, error.what());
   }
-  return any;
 }
 
 void Sweeper::Complain(const std::string& subject, const std::string& complaint) {

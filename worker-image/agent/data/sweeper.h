@@ -24,7 +24,10 @@ class Sweeper {
   std::vector<std::string> PrepareNamespaces();
   void WatchPins(const std::vector<CachedEntry>& entries);
   void ReleasePins();
-  bool EvictUnwanted(const std::vector<CachedEntry>& entries);
+  void PublishBudgets(const std::vector<std::string>& namespace_dirs,
+                      const std::vector<CachedEntry>& entries);
+  std::vector<CachedEntry> ChooseVictims(const std::vector<CachedEntry>& entries);
+  void Remove(const CachedEntry& victim);
   void Complain(const std::string& subject, const std::string& complaint);
 
   std::string root_;

@@ -74,6 +74,8 @@ TEST(RemoteItem, IsReadToTheSecond) {
 TEST(RcloneFault, OnlyWhatIsKnownToLastFailsTheJob) {
   const auto reason = [](const char* error) { return RcloneFault({.url = "s3://b"}, error).reason; };
   EXPECT_EQ(reason("https response error StatusCode: 503, api error SlowDown"), protocol::kSourceUnavailable);
+  EXPECT_EQ(reason("failed to refresh cached credentials, StatusCode: 403"), protocol::kSourceUnavailable);
+  EXPECT_EQ(reason("Object in GLACIER, restore first"), kDatasetUnreadable);
   EXPECT_EQ(reason("signal: killed"), protocol::kSourceUnavailable);
   EXPECT_EQ(reason("https response error StatusCode: 301, api error PermanentRedirect"), kDatasetInvalid);
   EXPECT_EQ(reason("tls: x509: certificate signed by unknown authority"), kDatasetUnreadable);

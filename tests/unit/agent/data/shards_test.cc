@@ -66,6 +66,19 @@ TEST(Shards, NoneIsEmptyOrAFileAboveItsShareWhateverTheSizes) {
   }
 }
 
+TEST(Shards, AnImageAndItsLabelStayTogether) {
+  Listing listing;
+  for (int i = 0; i < 100; ++i) {
+    for (const char* extension : {".jpg", ".txt"}) {
+      listing.files.push_back({listing.Keep("cat." + std::to_string(i) + extension), 10 + i});
+    }
+  }
+  EXPECT_EQ(CountGroups(listing.files), 100);
+  const std::vector<int> shard_of = AssignShards(listing.files, 4);
+  for (size_t i = 0; i < shard_of.size(); i += 2) EXPECT_EQ(shard_of[i], shard_of[i + 1]) << i;
+  EXPECT_EQ(CountGroups(std::vector<SourceFile>{{"part.001"}, {"part.002"}, {"a.d/x"}, {"a.e/x"}}), 4);
+}
+
 TEST(Shards, FewFilesMoveWhenSomeAreAdded) {
   const auto size = [](int i) { return 1000 + i % 500; };
   const Listing before = Files(10'000, 300, size);
