@@ -95,7 +95,7 @@ def test_a_stalled_watch_makes_nothing_happen_twice(stage, resource):
     stage.callback(flowing.set)
 
     def stall_once_it_acts(call):
-        if call.is_write:
+        if call.method == "PUT" and b"OOMKilled" in call.body:
             stage.proxy.relaying = lambda call: (
                 call.is_watch and f"/{resource}?" in call.path and flowing.wait()
             )
