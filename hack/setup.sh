@@ -63,7 +63,7 @@ for group in "$@"; do
     build) debian "${DEBIAN_BUILD[@]}"; conda "$TENDER_TORCH" "${CONDA_TORCH[@]}" ;;
     cluster) debian "${DEBIAN_CLUSTER[@]}"; conda "$TENDER_TOOLS" "${CONDA_TOOLS[@]}" ;;
     test) debian "${DEBIAN_TEST[@]}" ;;
-    lint) debian "${DEBIAN_LINT[@]}" ;;
+    lint) debian "${DEBIAN_LINT[@]}"; conda "$TENDER_CACHE/lint" "${CONDA_LINT[@]}" ;;
     push) conda "$TENDER_CACHE/crane" "${CONDA_PUSH[@]}" ;;
     cuda) CONDA_OVERRIDE_CUDA=$CUDA_VERSION conda "$TENDER_CUDA" "${CONDA_CUDA[@]}" ;;
     *) echo "unknown group '$group': choose from build, cluster, test, lint, push, cuda" >&2; exit 2 ;;

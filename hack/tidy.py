@@ -18,8 +18,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 CACHE = Path(os.environ["TENDER_CACHE"]) / "clang-tidy"
-# The flags are GCC's, and Clang does not know them all.
-TIDY = ["clang-tidy", "--quiet", "--extra-arg=-Wno-unknown-warning-option"]
+PROGRAM = Path(os.environ["TENDER_CACHE"]) / "lint/bin/clang-tidy"
+# The flags are GCC's, and so are the compiler warnings that count.
+OPTIONS = ["--quiet", "--extra-arg=-w"]
 
 
 def digest(*parts: str) -> str:
@@ -40,12 +41,12 @@ def file_digest(path: str) -> str:
 
 @functools.cache
 def tidy_version() -> str:
-    return subprocess.check_output(["clang-tidy", "--version"], text=True).partition("Host CPU")[0]
+    return subprocess.check_output([PROGRAM, "--version"], text=True).partition("Host CPU")[0]
 
 
 def settings_digest(source: str) -> str:
     settings = (file_digest(str(folder / ".clang-tidy")) for folder in Path(source).parents)
-    return digest(tidy_version(), *TIDY, *settings)
+    return digest(tidy_version(), *OPTIONS, *settings)
 
 
 def compiler_commands() -> dict[str, list[str]]:
@@ -87,7 +88,7 @@ def check(source: str, command: list[str]) -> bool:
     marker = pass_marker(key, includes)
     if marker.exists():
         return True
-    result = subprocess.run([*TIDY, "-p", BUILD, ROOT / source], capture_output=True, text=True)
+    result = subprocess.run([PROGRAM, *OPTIONS, "-p", BUILD, ROOT / source], capture_output=True, text=True)
     if result.returncode != 0:
         print(f"clang-tidy: {source} failed\n{result.stdout}{result.stderr}", flush=True)
         return False

@@ -14,7 +14,7 @@ DEBIAN_CLUSTER=(
   busybox-static umoci socat openssl buildah dataset-fashion-mnist
 )
 DEBIAN_TEST=(nbdkit libnbd-bin fuse3 e2fsprogs strace time)
-DEBIAN_LINT=(clang-format clang-tidy shellcheck)
+DEBIAN_LINT=(clang-format shellcheck)
 
 MICROMAMBA_VERSION=2.9.0-0
 
@@ -23,6 +23,8 @@ CONDA_TOOLS=(
   rclone=1.73.3 seaweedfs=4.18
 )
 CONDA_PUSH=(crane=0.21.6)
+# Debian's clang-tidy also searches every system header, which more than doubles its time.
+CONDA_LINT=(clang-tools=22.1.0 clang=22.1.0)
 CONDA_TORCH=(
   'libtorch=2.10.0=cpu_mkl*' 'pytorch=2.10.0=cpu_mkl*' mkl=2025.3.1 python=3.12 numpy=2.5.4
   torchvision=0.25.0 pillow=12.3.0 lightning=2.6.6 accelerate=1.13.0 tensorboard=2.20.0
