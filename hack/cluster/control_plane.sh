@@ -4,7 +4,8 @@
 
 # write_kubeconfig FILE SERVER
 write_kubeconfig() {
-  install -m 600 /dev/stdin "$1" <<YAML
+  install -m 600 /dev/null "$1"
+  cat >"$1" <<YAML
 apiVersion: v1
 kind: Config
 current-context: $name
