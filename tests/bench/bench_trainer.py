@@ -20,7 +20,7 @@ from trainer_harness import GPUS, Run, in_torch, write_idx
 FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
 RANKS = GPUS or 2
 # Model: batch size, steps an epoch, epochs, and the targets against stock and tuned Python.
-WORK = {"mlp": (128, 50, 7, 3.3, 1.15), "resnet18": (64, 200 if GPUS else 4, 4, 1.4, 1.05)}
+WORK = {"mlp": (128, 25, 9, 3.3, 1.15), "resnet18": (64, 200 if GPUS else 3, 4, 1.4, 1.05)}
 
 
 def write_fashion_mnist(root, count):
@@ -41,11 +41,11 @@ def epoch_seconds(ends):
     return statistics.median(np.diff(ends))
 
 
-def trainer_epoch_ends(folder, config, data, *flags):
+def trainer_epoch_ends(folder, config, data):
     """Read from outside: a relay stamps each line of rank 0 as it arrives."""
     stamp = 'set -o pipefail; "$@" | while IFS= read -r line; do echo "$EPOCHREALTIME $line"; done'
     config = config | {"deterministic": False}
-    run = Run(folder, config, data, *flags, ranks=RANKS, prefix=["bash", "-c", stamp, "-"]).succeed()
+    run = Run(folder, config, data, ranks=RANKS, prefix=["bash", "-c", stamp, "-"]).succeed()
     return [float(time) for time in re.findall(r"^(\S+) epoch \S+ done", run.output(), re.MULTILINE)]
 
 
@@ -65,7 +65,8 @@ def training(folder, model, rounds):
     config = {"model": {"name": model}, "batchSize": batch_size, "epochs": epochs}
 
     def ours():
-        return count / epoch_seconds(trainer_epoch_ends(Path(tempfile.mkdtemp(dir=folder)), config, data))
+        with tempfile.TemporaryDirectory(dir=folder) as attempt:
+            return count / epoch_seconds(trainer_epoch_ends(Path(attempt), config, data))
 
     def python(kind):
         ends = in_torch(f"trainer_peers.{kind}", model, folder, batch_size, epochs, ranks=RANKS)
@@ -80,7 +81,7 @@ def training(folder, model, rounds):
 
 def checkpoint(folder, rounds):
     data = write_fashion_mnist(folder, 64 * 3)
-    config = {"model": {"name": "resnet18"}, "batchSize": 64}
+    config = {"model": {"name": "resnet18"}, "batchSize": 64, "deterministic": False}
 
     def ours():
         run = Run(folder, config, data).succeed()
@@ -96,20 +97,19 @@ def checkpoint(folder, rounds):
 
 
 def resumed(folder, rounds):
-    batch_size, steps, epochs, *_ = WORK["mlp"]
-    count = batch_size * RANKS * steps
-    data = write_fashion_mnist(folder, count)
-    config = {"model": {"name": "mlp"}, "batchSize": batch_size}
+    """On float16 windows, where a resume that loads tensors in the wrong place has slowed others."""
+    count, epochs = 128 * RANKS * 20, 12
+    data = folder / "series.npy"
+    np.save(data, np.random.default_rng(0).standard_normal((count + 49, 16)).astype(np.float16))
+    config = {"model": {"name": "mlp"}, "data": {"window": 49, "targetSteps": 1}, "batchSize": 128}
 
-    def speed(epochs_before):
+    def speed(resume):
         attempt = Path(tempfile.mkdtemp(dir=folder))
-        if epochs_before:
-            trainer_epoch_ends(attempt, config | {"epochs": epochs_before}, data)
-        return count / epoch_seconds(
-            trainer_epoch_ends(attempt, config | {"epochs": epochs}, data)[-epochs + 1 :]
-        )
+        if resume:
+            trainer_epoch_ends(attempt, config | {"epochs": 1}, data)
+        return count / epoch_seconds(trainer_epoch_ends(attempt, config | {"epochs": epochs}, data))
 
-    speeds = in_turns({"fresh": lambda: speed(0), "resumed": lambda: speed(1)}, rounds)
+    speeds = in_turns({"fresh": lambda: speed(False), "resumed": lambda: speed(True)}, rounds)
     yield "mlp samples/s after a resume, against a fresh run", speeds["resumed"], speeds["fresh"], 0.97
 
 

@@ -1,6 +1,7 @@
 """The Python that bench_trainer.py measures tender-train against. Call through trainer_harness.in_torch."""
 
 import ctypes
+import functools
 import os
 import statistics
 import time
@@ -25,6 +26,16 @@ class Grey(nn.Module):
         return x.expand(-1, 3, -1, -1).contiguous(memory_format=self.memory_format)
 
 
+def convolve_to_one_pixel(conv, x):
+    """The trainer's shortcut: where only the kernel's middle meets the image, the rest is left out."""
+    height, width = x.shape[2:]
+    if max(height, width) > conv.stride[0]:
+        return nn.Conv2d.forward(conv, x)
+    rows = conv.weight.permute(0, 2, 3, 1)
+    taps = rows.flatten(1, 2)[:, 4] if height == width == 1 else rows[:, 1:, 1:].flatten(1)
+    return nn.functional.linear(x.permute(0, 2, 3, 1).flatten(1), taps).view(len(x), -1, 1, 1)
+
+
 def make_model(name, memory_format=torch.contiguous_format):
     if name == "mlp":
         layers = [nn.Linear(784, 512), nn.ReLU(True), nn.Linear(512, 256), nn.ReLU(True), nn.Linear(256, 10)]
@@ -34,6 +45,7 @@ def make_model(name, memory_format=torch.contiguous_format):
 
 
 def join():
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Gloo greets each peer there.
     if DEVICE == "cuda":
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
     dist.init_process_group("nccl" if DEVICE == "cuda" else "gloo")
@@ -82,16 +94,20 @@ def stock(name, root, batch_size, epochs):
 
 def tuned(name, root, batch_size, epochs):
     """With each of the trainer's tricks that Python can use, and all data converted and on the device."""
+    os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))  # For Gloo's threads, which inherit it.
     join()
+    os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
     libc = ctypes.CDLL(None)
     libc.mallopt(M_MMAP_MAX, 0)
     libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
     torch.backends.cudnn.benchmark = True
     dataset = torchvision.datasets.FashionMNIST(root)
     inputs, targets = (dataset.data[:, None] / 255).to(DEVICE), dataset.targets.to(DEVICE)
-    model = nn.parallel.DistributedDataParallel(
-        make_model(name, torch.channels_last), gradient_as_bucket_view=True, broadcast_buffers=False
-    )
+    model = make_model(name, torch.channels_last)
+    for module in model.modules():
+        if DEVICE == "cpu" and isinstance(module, nn.Conv2d) and module.kernel_size == (3, 3):
+            module.forward = functools.partial(convolve_to_one_pixel, module)
+    model = nn.parallel.DistributedDataParallel(model, gradient_as_bucket_view=True, broadcast_buffers=False)
 
     def batches_of(epoch):
         order = torch.randperm(len(inputs), generator=torch.Generator().manual_seed(epoch))

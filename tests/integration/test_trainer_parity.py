@@ -1,5 +1,6 @@
 """The trainer against Python's DistributedDataParallel, after every step on the same batches."""
 
+import functools
 import re
 
 import numpy as np
@@ -9,6 +10,9 @@ from trainer_harness import GPUS, Run, in_torch, learnable_images, read_checkpoi
 
 RANKS = min(GPUS or 2, 2)
 SMALL_MLP = {"name": "mlp", "hidden": [32, 16]}
+
+
+nearly_equal = functools.partial(np.testing.assert_allclose, rtol=1e-4, atol=2e-6)
 
 
 def compare(tmp_path, config, data, inputs, targets, ranks=RANKS, check=np.testing.assert_array_equal):
@@ -74,6 +78,37 @@ def test_fp16_skips_steps_and_lowers_the_scale_as_gradscaler_does(tmp_path):
 def test_a_resnet_has_the_bits_of_torchvisions(tmp_path, name):
     config = {"model": {"name": name}, "batchSize": 4, "optimizer": {"name": "sgd", "momentum": 0}}
     compare_on_images(tmp_path, config, 2, side=40)
+
+
+def test_the_shortcut_for_tiny_images_differs_from_torchvision_only_by_rounding(tmp_path):
+    pixels, labels = learnable_images(32, side=28)
+    config = {"model": {"name": "resnet18"}, "batchSize": 16}
+    config |= {"optimizer": {"name": "sgd", "momentum": 0}}
+    compare(tmp_path, config, write_idx(tmp_path / "data", pixels, labels), pixels, labels, 1, nearly_equal)
+
+
+def compare_on_windows(tmp_path, config, target_steps, check):
+    """On normalised float16 windows of 6 steps and 3 columns, in 4 batches."""
+    count, mean, std = 4 * RANKS * config["batchSize"], [0.5, 0, -1], [2, 3, 0.7]
+    series = np.random.default_rng(0).standard_normal((count + 6, 3)).astype(np.float16)
+    (tmp_path / "data").mkdir()
+    np.save(tmp_path / "data/series.npy", series)
+    windows = np.stack([series[i : i + 7] for i in range(count)]).astype(np.float32)
+    inputs = (windows[:, :6] - np.float32(mean)) / np.float32(std)
+    data = {"window": 6, "targetColumns": [0, 1], "targetSteps": target_steps, "mean": mean, "std": std}
+    targets = windows[:, -target_steps:, :2].copy()
+    compare(tmp_path, config | {"data": data}, tmp_path / "data", inputs, targets, check=check)
+
+
+def test_an_mlp_on_float16_windows_has_the_bits_of_python_ddp(tmp_path):
+    compare_on_windows(tmp_path, {"model": SMALL_MLP, "batchSize": 4}, 6, np.testing.assert_array_equal)
+
+
+@pytest.mark.parametrize("target_steps", [6, 2])
+def test_the_transformer_differs_from_pytorchs_only_by_rounding(tmp_path, target_steps):
+    model = {"name": "transformer", "layers": 2, "width": 16, "heads": 2, "dropout": 0}
+    config = {"model": model, "batchSize": 4, "optimizer": {"name": "sgd", "learningRate": 0.05}}
+    compare_on_windows(tmp_path, config, target_steps, nearly_equal)
 
 
 def test_a_torchscript_module_has_the_bits_of_its_python_source(tmp_path):

@@ -75,6 +75,24 @@ def test_dropout_buffers_accumulation_and_the_loss_scale_resume_exactly(tmp_path
         assert Run(tmp_path, config, data, *flags, ranks=RANKS).succeed().checkpoint().read_bytes() == end
 
 
+def test_the_transformer_resumes_exactly_with_dropout_in_bf16(tmp_path):
+    np.save(tmp_path / "series.npy", np.random.default_rng(0).standard_normal((70, 3)).astype(np.float16))
+    model = {"name": "transformer", "layers": 1, "width": 8, "heads": 2}
+    config = SMALL | {"model": model, "data": {"window": 6}, "precision": "bf16"}
+
+    def train(folder, config):
+        return Run(
+            folder, config, tmp_path / "series.npy", "--checkpoint-every-steps", 3, ranks=RANKS
+        ).succeed()
+
+    unbroken = train(tmp_path, config)
+    end = unbroken.checkpoint().read_bytes()
+    go_back_to(unbroken, unbroken.saved_steps()[0])
+    assert train(tmp_path, config).checkpoint().read_bytes() == end
+    without_dropout = train(tmp_path / "other", config | {"model": model | {"dropout": 0}})
+    assert without_dropout.checkpoint().read_bytes() != end
+
+
 def test_sigterm_to_one_rank_stops_all_at_one_step_and_loses_nothing(tmp_path, data):
     with Run(tmp_path, ENDLESS, data, ranks=RANKS) as run:
         run.wait_until(lambda: run.progress("step", RANKS - 1))

@@ -17,19 +17,23 @@ TYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 class Transformer(nn.Module):
-    def __init__(self, steps, columns, outputs, layers=4, width=128, heads=4, dropout=0.1):
+    """The built-in transformer. `target` is the shape of one sample's: (target steps, target columns)."""
+
+    def __init__(self, steps, columns, target, layers=4, width=128, heads=4, dropout=0.1):
         super().__init__()
+        self.every_step = target[0] == steps
         self.positions = nn.Parameter(torch.zeros(steps, width))
         self.embed = nn.Linear(columns, width)
         layer = nn.TransformerEncoderLayer(
             width, heads, 4 * width, dropout, "gelu", batch_first=True, norm_first=True
         )
         self.encoder = nn.TransformerEncoder(layer, layers, nn.LayerNorm(width), enable_nested_tensor=False)
-        self.head = nn.Linear(width, outputs)
+        self.head = nn.Linear(width, target[1] if self.every_step else math.prod(target))
 
     def forward(self, x):
         mask = nn.Transformer.generate_square_subsequent_mask(x.shape[1], x.device)
-        return self.head(self.encoder(self.embed(x) + self.positions, mask, is_causal=True))
+        x = self.encoder(self.embed(x) + self.positions, mask, is_causal=True)
+        return self.head(x if self.every_step else x[:, -1])
 
 
 class Custom(nn.Module):
@@ -95,7 +99,7 @@ def make_model(options, inputs, targets):
         ]
         return nn.Sequential(nn.Flatten(), *layers[:-1])
     if name == "transformer":
-        return Transformer(*inputs.shape[1:], targets.shape[-1], **options)
+        return Transformer(*inputs.shape[1:], targets.shape[1:], **options)
     if name is None:
         return Custom()
     return getattr(torchvision.models, name)(num_classes=outputs).to(memory_format=torch.channels_last)

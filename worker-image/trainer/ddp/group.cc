@@ -1,6 +1,7 @@
 #include "trainer/ddp/group.h"
 
 #include <ATen/ops/from_blob.h>
+#include <sched.h>
 
 #include <cstdlib>
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
@@ -39,6 +40,27 @@ c10::intrusive_ptr<Gloo::Options> GlooOptions(const std::string& local_address) 
   return options;
 }
 
+// Gloo's polling thread spins while another of its threads holds a connection's lock. Where cores are scarce
+// it preempts that very thread when it wakes, and spins out its time slice. Threads that start while this
+// object lives are SCHED_BATCH: they get their full share of the CPU, but never preempt on waking.
+class NoPreemptionForNewThreads {
+ public:
+  NoPreemptionForNewThreads() : changed_(sched_getscheduler(0) == SCHED_OTHER && Set(SCHED_BATCH)) {}
+  NoPreemptionForNewThreads(const NoPreemptionForNewThreads&) = delete;
+  NoPreemptionForNewThreads& operator=(const NoPreemptionForNewThreads&) = delete;
+  ~NoPreemptionForNewThreads() {
+    if (changed_) Set(SCHED_OTHER);
+  }
+
+ private:
+  static bool Set(int policy) {
+    const sched_param priority{};
+    return sched_setscheduler(0, policy, &priority) == 0;
+  }
+
+  bool changed_;
+};
+
 }  // namespace
 
 struct Group::Backends {
@@ -73,6 +95,7 @@ Group::Group(const Launch& launch) : rank_(launch.rank), size_(launch.world_size
   const std::string local_address = AwaitMaster(launch.master_address, launch.master_port, kTimeout);
   if (!store) store = OpenStore(launch, false);
 
+  const NoPreemptionForNewThreads scope;
   backends_ = std::make_unique<Backends>();
   backends_->gloo = c10::make_intrusive<Gloo>(c10::make_intrusive<c10d::PrefixStore>("gloo", store), rank_,
                                               size_, GlooOptions(local_address));

@@ -3,6 +3,7 @@
 #include <ATen/ops/batch_norm.h>
 #include <ATen/ops/conv2d.h>
 #include <ATen/ops/empty.h>
+#include <ATen/ops/linear.h>
 #include <ATen/ops/max_pool2d.h>
 #include <ATen/ops/ones.h>
 #include <ATen/ops/zeros.h>
@@ -16,15 +17,35 @@
 namespace tender::trainer {
 namespace {
 
+// Images of up to 32 pixels shrink to a single one, where most of a kernel only ever meets padding. The rest
+// is then a linear layer. oneDNN would rearrange the whole kernel three times, which takes half of such a
+// step.
+at::Tensor ConvolveToOnePixel(const at::Tensor& inputs, const at::Tensor& kernel) {
+  const int64_t centre = kernel.size(2) / 2;
+  const at::Tensor rows = kernel.permute({0, 2, 3, 1});
+  const at::Tensor taps =
+      inputs.size(2) == 1 && inputs.size(3) == 1
+          ? rows.flatten(1, 2).select(1, centre * kernel.size(3) + centre)
+          : rows.narrow(1, centre, inputs.size(2)).narrow(2, centre, inputs.size(3)).flatten(1);
+  return at::linear(inputs.permute({0, 2, 3, 1}).flatten(1), taps).view({inputs.size(0), -1, 1, 1});
+}
+
+at::Tensor Convolve(const at::Tensor& inputs, const at::Tensor& kernel, int64_t stride) {
+  const int64_t padding = kernel.size(2) / 2;
+  if (inputs.is_cpu() && padding > 0 && inputs.size(2) <= stride && inputs.size(3) <= stride) {
+    return ConvolveToOnePixel(inputs, kernel);
+  }
+  return at::conv2d(inputs, kernel, {}, {stride, stride}, {padding, padding});
+}
+
 // A convolution and its batch norm.
 struct Unit {
   int64_t stride = 1;
   at::Tensor kernel, weight, bias, running_mean, running_var;
 
   at::Tensor operator()(const at::Tensor& inputs, bool training) const {
-    const int64_t padding = kernel.size(2) / 2;
-    return at::batch_norm(at::conv2d(inputs, kernel, {}, {stride, stride}, {padding, padding}), weight, bias,
-                          running_mean, running_var, training, /*momentum=*/0.1, /*eps=*/1e-5,
+    return at::batch_norm(Convolve(inputs, kernel, stride), weight, bias, running_mean, running_var, training,
+                          /*momentum=*/0.1, /*eps=*/1e-5,
                           /*cudnn_enabled=*/true);
   }
 };
