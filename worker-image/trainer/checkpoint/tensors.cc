@@ -8,6 +8,10 @@
 
 #include <cstring>
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 #include "trainer/fatal.h"
 
 namespace tender::trainer::checkpoint {
@@ -17,6 +21,20 @@ constexpr int64_t kAlignment = 64;
 
 at::Tensor View(const TensorEntry& entry, at::ScalarType type, const std::byte* payload) {
   return at::from_blob(const_cast<std::byte*>(payload) + entry.offset, entry.shape, entry.strides, type);
+}
+
+// An ordinary store first reads the line that it overwrites, and evicts the model from the cache to do so.
+// `to` must be aligned to 16 bytes.
+void CopyPastTheCache(const std::byte* from, size_t size, std::byte* to) {
+  size_t done = 0;
+#ifdef __SSE2__
+  for (; done + sizeof(__m128i) <= size; done += sizeof(__m128i)) {
+    _mm_stream_si128(reinterpret_cast<__m128i*>(to + done),
+                     _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + done)));
+  }
+  _mm_sfence();
+#endif
+  if (done < size) std::memcpy(to + done, from + done, size - done);
 }
 
 std::string Describe(const std::vector<TensorEntry>& entries, size_t index) {
@@ -62,7 +80,13 @@ void CopyOut(const std::vector<NamedTensor>& state, const std::vector<TensorEntr
              std::byte* payload) {
   const c10::NoGradGuard no_grad;
   for (size_t i = 0; i < state.size(); ++i) {
-    View(entries[i], state[i].tensor.scalar_type(), payload).copy_(state[i].tensor);
+    const at::Tensor& tensor = state[i].tensor;
+    if (tensor.is_cpu()) {
+      CopyPastTheCache(static_cast<const std::byte*>(tensor.const_data_ptr()), tensor.nbytes(),
+                       payload + entries[i].offset);
+    } else {
+      View(entries[i], tensor.scalar_type(), payload).copy_(tensor);
+    }
   }
 }
 
