@@ -35,7 +35,7 @@ def write_photographs(folder, count=256):
         layers /= layers.std()
         pixels = np.clip(128 + 55 * layers[0] + 15 * layers[1:], 0, 255).astype(np.uint8)
         (folder / str(i % 8)).mkdir(parents=True, exist_ok=True)
-        Image.fromarray(pixels.transpose(1, 2, 0)).save(folder / f"{i % 8}/{i}.jpg", quality=92)
+        Image.fromarray(pixels.transpose(1, 2, 0)).save(folder / f"{i % 8}/{i}.jpg", quality=90)
     print(f"  {count} JPEGs of {np.mean([path.stat().st_size for path in folder.glob('*/*')]) / 1000:.0f} kB")
     return folder
 
@@ -94,20 +94,26 @@ def train(root, stride, seconds, prefix=()):
     """Samples and MiB from disk a second, over two ranks, from the first step on."""
 
     def next_reading():
-        lines = len(run.progress("samples"))
-        while len(run.progress("samples")) == lines:
+        progress = run.files / "progress0"
+        size = progress.stat().st_size
+        while progress.stat().st_size == size:
             assert not run.ended(), run.output()
-            time.sleep(0.005)
+            time.sleep(0.01)
         counters = "".join(Path(f"/proc/{process.pid}/io").read_text() for process in run.processes)
         read = sum(map(int, re.findall(r"^read_bytes: (\d+)", counters, re.MULTILINE)))
         return np.array([time.perf_counter(), 2 * run.progress("samples")[-1], read / MIB])
 
     config = {"model": {"name": "mlp"}, "epochs": 1000, "data": WINDOWS | {"stride": stride}}
     with Run(root / "runs", config, root / "series", ranks=2, prefix=prefix, save=False) as run:
+        run.wait_until(lambda: run.progress("samples"))
         first = next_reading()
         time.sleep(seconds)
+        pool = re.search(r"in pools of (\d+)", run.output())
+        assert bool(pool) == bool(prefix), run.output()
+        # A stream that is still in its first pool has proved nothing.
+        while pool and run.progress("samples")[-1] < 1.2 * int(pool[1]):
+            next_reading()
         elapsed, *totals = next_reading() - first
-        assert ("streaming" in run.output()) == bool(prefix), run.output()
     return np.array(totals) / elapsed
 
 
