@@ -102,7 +102,8 @@ class IdxDataset : public Dataset {
 };
 
 std::optional<std::string> FindFile(const std::string& dir, const std::string& name) {
-  for (const std::string& path : {dir + "/" + name, dir + "/" + name + ".gz"}) {
+  const std::string plain = dir + "/" + name;
+  for (const std::string& path : {plain, plain + ".gz"}) {
     if (access(path.c_str(), F_OK) == 0) return path;
     if (errno != ENOENT && errno != ENOTDIR) FailToRead(path);
   }

@@ -32,7 +32,7 @@ void ForEachImage(const Tree& tree, const std::string& under, const std::vector<
     const auto found = std::ranges::lower_bound(classes, name);
     if (found == classes.end() || *found != name) {
       Refuse(
-          tree.root + under + name,
+          (tree.root + under).append(name),
           "is not a class of train/; remove it, or set trainer.data.validationFraction to ignore " + under);
     }
     labelled.emplace_back(static_cast<int32_t>(found - classes.begin()), &folder);
