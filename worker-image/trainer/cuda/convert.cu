@@ -24,9 +24,9 @@ __global__ void Convert(Conversion c) {
 }  // namespace
 
 cudaError_t LaunchConversion(const Conversion& conversion, cudaStream_t stream) {
-  const auto kernel = conversion.type == data::ElementType::kUint8     ? Convert<uint8_t>
-                      : conversion.type == data::ElementType::kFloat16 ? Convert<__half>
-                                                                       : Convert<float>;
+  const auto kernel = conversion.element_bytes == 1   ? Convert<uint8_t>
+                      : conversion.element_bytes == 2 ? Convert<__half>
+                                                      : Convert<float>;
   const auto blocks = static_cast<unsigned>((conversion.elements + kThreadsPerBlock - 1) / kThreadsPerBlock);
   kernel<<<blocks, kThreadsPerBlock, 0, stream>>>(conversion);
   return cudaGetLastError();

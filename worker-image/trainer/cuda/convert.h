@@ -1,17 +1,15 @@
-// The GPU's twin of device/convert.h.
+// The GPU's twin of device/convert.h. nvcc reads this as C++17, so it includes none of our headers.
 #pragma once
 
 #include <cuda_runtime_api.h>
 
 #include <cstdint>
 
-#include "trainer/data/dataset.h"
-
 namespace tender::trainer {
 
 // All pointers are to device memory.
 struct Conversion {
-  data::ElementType type = data::ElementType::kUint8;
+  int64_t element_bytes = 1;  // Of an input: 1 for uint8, 2 for float16, 4 for float32.
   const void* inputs = nullptr;
   float* outputs = nullptr;
   int64_t elements = 0;

@@ -33,7 +33,7 @@ class GpuFeed : public Feed {
     Upload(state.narrow, inputs(slot), count * layout_.input_bytes());
     state.released.block(side_);
     Upload(tensors(slot).targets, targets(slot), count * layout_.target_bytes());
-    C10_CUDA_CHECK(LaunchConversion({.type = layout_.input_type,
+    C10_CUDA_CHECK(LaunchConversion({.element_bytes = state.narrow.element_size(),
                                      .inputs = state.narrow.data_ptr(),
                                      .outputs = tensors(slot).inputs.data_ptr<float>(),
                                      .elements = count * layout_.input_elements(),
