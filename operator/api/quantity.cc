@@ -53,7 +53,10 @@ std::string FormatSize(int64_t bytes) {
   if (bytes < kKi) return fmt::format("{} bytes", bytes);
   auto value = static_cast<double>(bytes);
   size_t unit = 0;
-  for (; value >= kKi; value /= kKi) ++unit;
+  while (value >= kKi) {
+    value /= kKi;
+    ++unit;
+  }
   return fmt::format("{:g}{}", std::round(value * 10) / 10, kBinaryUnits[unit]);
 }
 

@@ -76,8 +76,7 @@ std::string StringMember(std::string_view object, std::string_view key) {
 int IntMember(std::string_view object, std::string_view key) {
   const std::string_view value = Member(object, key);
   int number = 0;
-  const char* end = value.data() + value.size();
-  return std::from_chars(value.data(), end, number).ptr == end ? number : 0;
+  return std::from_chars(value.begin(), value.end(), number).ptr == value.end() ? number : 0;
 }
 
 std::optional<std::vector<std::string_view>> Elements(std::string_view array) {
