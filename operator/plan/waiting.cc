@@ -164,7 +164,7 @@ std::optional<Cause> FindUnsharedClaim(const Draft& draft, const std::vector<con
 }
 
 std::optional<Cause> FindObstacle(Draft& draft, const std::vector<const api::Pod*>& pods) {
-  const auto unshared = FindUnsharedClaim(draft, pods);
+  auto unshared = FindUnsharedClaim(draft, pods);
   for (const api::Pod* pod : pods) {
     if (!pod && draft.seen.refusal) return ExplainRefusal(*draft.seen.refusal);
     if (!pod) continue;

@@ -81,7 +81,7 @@ TEST_F(Kubeconfig, AListOfMissingFilesDoesNotFallBackToAnotherCluster) {
 }
 
 TEST_F(Kubeconfig, APathIsRelativeToTheFileThatHoldsIt) {
-  const std::string token = Write("users/token", " secret\r\n");
+  Write("users/token", " secret\r\n");
   const std::string list = Write("users/config", "users: [{name: a, user: {tokenFile: token}}]") + ":" +
                            Write("config", Config("a"));
   setenv("KUBECONFIG", list.c_str(), 1);
