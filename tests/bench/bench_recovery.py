@@ -85,7 +85,8 @@ def cost(cluster, args):
     ratios = [ratio for pair in pairs for ratio in pair[0]]
     speed, error = statistics.geometric_mean(ratios), 2 * statistics.stdev(ratios) / len(ratios) ** 0.5
     share, mebibytes = max(pair[1] for pair in pairs), max(pair[2] for pair in pairs)
-    yield show("samples/s, Tender over torchrun", f"{speed:.3f} +- {error:.3f}", "target 0.99", speed >= 0.99)
+    target = "target 0.99" + (" (too noisy to tell 1%: raise --turns)" if error > 0.01 else "")
+    yield show("samples/s, Tender over torchrun", f"{speed:.3f} +- {error:.3f}", target, speed >= 0.99)
     yield show("worker 0's agent: share of a core", f"{share:.2%}", "target under 1%", share < 0.01)
     yield show("worker 0's agent: peak memory", f"{mebibytes:.1f} MiB", "target under 20", mebibytes < 20)
 

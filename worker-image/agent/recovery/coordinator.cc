@@ -223,7 +223,7 @@ void Coordinator::Launch(AttemptPlan plan, Time now) {
   Issue(Command::kRun, now);
   Explain({});
   report.state = JobState::kRunning;
-  attempt_.emplace();
+  attempt_ = Attempt{};
 }
 
 }  // namespace tender::agent

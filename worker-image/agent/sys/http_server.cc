@@ -44,7 +44,8 @@ std::string Answer(const HttpServer::Routes& routes, const std::string& request)
   if (error == http::error::need_more && request.size() < kMaxRequestBytes) return {};
   if (error) return Response("400 Bad Request");
   if (parser.get().method() != http::verb::get) return Response("405 Method Not Allowed");
-  const auto route = routes.find(std::string(parser.get().target()));
+  const auto target = parser.get().target();
+  const auto route = routes.find({target.data(), target.size()});
   if (route == routes.end()) return Response("404 Not Found");
   try {
     return Response("200 OK", route->second());

@@ -55,7 +55,7 @@ std::optional<Process> ReadProcess(pid_t pid) {
   const size_t name_end = stat.rfind(") ");
   if (name_end == stat.npos || name_end + 4 >= stat.size()) return std::nullopt;
   return Process{.pid = pid,
-                 .parent = LeadingNumber(std::string_view(stat).substr(name_end + 4)).value_or(0),
+                 .parent = LeadingNumber(stat.substr(name_end + 4)).value_or(0),
                  .stopped = stat[name_end + 2] == 'T'};
 }
 
