@@ -79,6 +79,7 @@ COREFILE
 
 run_control_plane() {
   local logs=$dir/logs config=--kubeconfig=$dir/pki/kubeconfig
+  sysctl -qw kernel.hostname=control # The API server puts it in a label, which not every name suits.
   mkdir "$dir/etcd"
   mount -t tmpfs tmpfs "$dir/etcd"
   etcd --data-dir "$dir/etcd/data" >"$logs/etcd.log" 2>&1 &
