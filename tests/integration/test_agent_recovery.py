@@ -166,6 +166,22 @@ except subprocess.TimeoutExpired:
     assert (tmp_path / "saved").exists()
 
 
+def test_sigterm_spares_the_tee_that_a_saving_program_prints_to(local_job, tmp_path):
+    (tmp_path / "train.py").write_text("""
+import signal, time
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+print("begun", flush=True)
+signal.sigwait([signal.SIGTERM])
+time.sleep(0.5)
+print("saved", flush=True)
+""")
+    job = local_job(f"{sys.executable} train.py | tee log", graceSeconds=300).start()
+    job.agents[0].wait_log("begun")
+    job.agents[0].signal(signal.SIGTERM)
+    job.outcome("Waiting")
+    assert (tmp_path / "log").read_text() == "begun\nsaved\n"
+
+
 def test_sigterm_ends_an_agent_that_is_still_waiting(local_job):
     job = local_job("true")
     agent = job.new_agent(0)

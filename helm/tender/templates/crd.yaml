@@ -599,7 +599,7 @@ spec:
                     type: integer
                     description: >-
                       Restart after this long without progress. Defaults to 600, counted from the first progress. Once
-                      it is set, any output counts as progress too. 0 turns it off.
+                      it is set, any output counts too in a program that reports no progress. 0 turns it off.
                     minimum: 0
                     maximum: 1000000000
                   nodeLossTimeoutSeconds:

@@ -31,6 +31,13 @@ TEST(Listing, APatternMayCrossFoldersAndMatchThem) {
   EXPECT_EQ(Listed(dir, "./v*/c/*/"), (Names{"v10/c/1", "v9/c/5"}));
 }
 
+TEST(Listing, ALaterVersionOfANameIsNewer) {
+  const TempDir dir;
+  for (const char* name : {"last.ckpt", "last-v1.ckpt", "step.9", "step.10"}) dir.Write(name, "x");
+  EXPECT_EQ(Listed(dir, "last*"), (Names{"last-v1.ckpt", "last.ckpt"}));
+  EXPECT_EQ(Listed(dir, "step*"), (Names{"step.10", "step.9"}));
+}
+
 TEST(Listing, HiddenFilesAndSavesInProgressAreNoCheckpoints) {
   const TempDir dir;
   for (const char* name : {"a1", "a2.tmp", ".tender-owner.json", "lost+found/x"}) dir.Write(name, "x");

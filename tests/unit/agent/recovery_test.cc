@@ -25,7 +25,7 @@ class CoordinatorTest : public testing::Test {
     now += later;
     if (const std::optional<PlanRequest> request = coordinator.Step(now).plan) {
       asked = *request;
-      coordinator.OnPlan({});
+      coordinator.OnPlan(answer);
       coordinator.Step(now);
     }
   }
@@ -64,6 +64,7 @@ class CoordinatorTest : public testing::Test {
       .number = 1, .restart = {.limit = 9, .fatal_exit_codes = {42}}, .members = {"a", "b"}};
   Coordinator coordinator{"a", 2, 1};
   PlanRequest asked;
+  AttemptPlan answer;
 };
 
 TEST_F(CoordinatorTest, ARankThatLostItsPeerWaitsForTheCauseButNotForLong) {
@@ -127,6 +128,26 @@ TEST_F(CoordinatorTest, AKilledRankCastsNoDoubtOnItsCheckpoint) {
   EXPECT_TRUE(asked.failed_at_start);
   FailOnce(137);
   EXPECT_FALSE(asked.failed_at_start);
+}
+
+TEST_F(CoordinatorTest, AnErrorLongAfterTheStartCastsNoDoubtOnTheCheckpoint) {
+  for (int i = 0; i < 40; ++i) {
+    SayAll(Phase::kRunning);
+    Step(seconds(10));
+  }
+  FailOnce();
+  EXPECT_EQ(Current().report.attempt, 1);
+  EXPECT_FALSE(asked.failed_at_start);
+}
+
+TEST_F(CoordinatorTest, TheNextAttemptWaitsOutAStorageOutage) {
+  answer.delay = Cause{"CheckpointUnavailable", "stale file handle"};
+  FailOnce();
+  Step(seconds(2));
+  EXPECT_EQ(Current().report.reason, "CheckpointUnavailable");
+  answer = {};
+  Step(seconds(2));
+  EXPECT_EQ(Current().report.attempt, 1);
 }
 
 class MemberTest : public testing::Test {

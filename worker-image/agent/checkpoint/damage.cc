@@ -126,11 +126,17 @@ Damage FindMissingFile(const std::string& path, const std::string& previous) {
   return "lacks " + missing.begin()->second + ", which the checkpoint before it has";
 }
 
+bool IsOutage(const std::error_code& error) {
+  const int code = error.value();
+  return code == EIO || code == ESTALE || code == ETIMEDOUT || code == ENOTCONN || code == EHOSTDOWN;
+}
+
 Damage FindDamage(const std::string& path) {
   try {
     if (fs::is_directory(path)) return FolderDamage(path);
     return fs::is_regular_file(path) ? FileDamage(path) : "is neither a file nor a folder";
   } catch (const std::system_error& error) {
+    if (IsOutage(error.code())) throw;
     return "cannot be read (" + error.code().message() + ")";
   }
 }

@@ -37,6 +37,10 @@ AttemptPlan CheckpointFolder::Plan(const PlanRequest& request) {
   try {
     return Claim(request.roster);
   } catch (const std::system_error& error) {
+    if (IsOutage(error.code())) {
+      return {.delay = Cause{"CheckpointUnavailable",
+                             fmt::format("waiting for the checkpoint folder's storage: {}", error.what())}};
+    }
     return {.refusal =
                 Cause{"CheckpointNotWritable",
                       fmt::format("user {} cannot use the checkpoint folder {}: {}. Let that user write to "

@@ -38,6 +38,13 @@ void AddMatches(const std::string& dir, const std::string& glob, std::vector<std
   }
 }
 
+// Extensions count last, so that Lightning's "last-v1.ckpt" follows "last.ckpt".
+bool IsOlder(const std::string& a, const std::string& b) {
+  const std::string stem_a = fs::path(a).replace_extension();
+  const std::string stem_b = fs::path(b).replace_extension();
+  return stem_a == stem_b ? NaturalLess(a, b) : NaturalLess(stem_a, stem_b);
+}
+
 }  // namespace
 
 bool NaturalLess(std::string_view a, std::string_view b) {
@@ -65,7 +72,7 @@ std::vector<std::string> ListCheckpoints(const std::string& dir, const std::stri
     paths = std::move(matches);
   }
   std::erase(paths, dir);
-  std::ranges::sort(paths, [](const std::string& a, const std::string& b) { return NaturalLess(b, a); });
+  std::ranges::sort(paths, [](const std::string& a, const std::string& b) { return IsOlder(b, a); });
   return paths;
 }
 

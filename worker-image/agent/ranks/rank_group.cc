@@ -85,7 +85,8 @@ void RankGroup::Terminate() {
   std::set<pid_t> shells;
   for (const Process& process : Descendants()) {
     const bool topmost = process.pid == process.branch || shells.contains(process.parent);
-    if (!topmost || !terminated_.insert(process.pid).second) continue;
+    // tee ends with its input. Ended sooner, it would break the pipe of a program that is saving.
+    if (!topmost || IsTee(process.pid) || !terminated_.insert(process.pid).second) continue;
     targets.push_back(process.pid);
     if (IsShell(process.pid)) shells.insert(process.pid);
   }

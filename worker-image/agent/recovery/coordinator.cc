@@ -11,6 +11,9 @@ namespace {
 
 using protocol::JobState;
 
+constexpr std::chrono::minutes kStartUp{5};
+constexpr std::chrono::seconds kStorageRetry{2};
+
 // The first restarts are immediate. A program that keeps dying at its start must not spin.
 Millis BackOff(int barren_failures) {
   return barren_failures < 3 ? Millis(0) : Millis(250) * (1 << std::min(barren_failures - 3, 5));
@@ -169,9 +172,12 @@ void Coordinator::Judge(const Attempt& attempt, Time now) {
   if (auto cause = FatalCause(*attempt.culprit, roster_.restart))
     return Finish(JobState::kFailed, *cause, now);
 
-  failed_at_start_ = !attempt.progressed && failure.reason == "Error" && failure.exit_code < 128;
+  // A program that reports no progress may have trained for hours, which clears its checkpoint.
+  failed_at_start_ = !attempt.progressed && attempt.first_death < attempt.started + kStartUp &&
+                     failure.reason == "Error" && failure.exit_code.value_or(128) < 128;
   barren_failures_ = attempt.progressed ? 0 : barren_failures_ + 1;
   start_at_ = now + BackOff(barren_failures_);
+  pause_ = {"BackOff", "the program keeps failing before it makes progress"};
   attempt_.reset();
 }
 
@@ -187,7 +193,7 @@ std::optional<Cause> Coordinator::Obstacle(Time now) const {
   if (roster_.number == superseded_roster_) {
     return Cause{"Superseded", "newer pods of this job have taken over the checkpoint folder"};
   }
-  if (now < start_at_) return Cause{"BackOff", "the program keeps failing before it makes progress"};
+  if (now < start_at_) return pause_;
   return std::nullopt;
 }
 
@@ -195,6 +201,10 @@ std::optional<PlanRequest> Coordinator::PrepareNext(Time now) {
   std::optional<AttemptPlan> plan = std::exchange(plan_, std::nullopt);
   if (plan && std::exchange(planning_for_, std::nullopt) != roster_.number) plan.reset();
   if (plan && plan->superseded) superseded_roster_ = roster_.number;
+  if (plan && plan->delay) {
+    start_at_ = now + kStorageRetry;
+    pause_ = *plan->delay;
+  }
 
   std::optional<Cause> exceeded = roster_.number == 0 ? std::nullopt : LimitExceeded(order_.report, roster_);
   if (exceeded) {
@@ -223,7 +233,7 @@ void Coordinator::Launch(AttemptPlan plan, Time now) {
   Issue(Command::kRun, now);
   Explain({});
   report.state = JobState::kRunning;
-  attempt_ = Attempt{};
+  attempt_ = Attempt{.started = now};
 }
 
 }  // namespace tender::agent

@@ -24,6 +24,7 @@ struct AttemptPlan {
   protocol::CheckpointState checkpoint;
   std::optional<Cause> refusal;  // Fails the job.
   bool superseded = false;       // A newer roster holds the folder, so nothing may start under this one.
+  std::optional<Cause> delay;    // The folder is out of reach for now. It is asked for again.
 };
 
 struct CoordinatorActions {
@@ -52,6 +53,7 @@ class Coordinator {
  private:
   // An attempt that has been ordered and not yet judged.
   struct Attempt {
+    Time started;
     bool disrupted = false;  // It cannot count as a failure.
     bool progressed = false;
     std::optional<Casualty> culprit;
@@ -85,6 +87,7 @@ class Coordinator {
   bool failed_at_start_ = false;
   int barren_failures_ = 0;  // In a row, without any progress.
   Time start_at_;
+  Cause pause_;  // Why not sooner.
 
   Time drain_deadline_;
   Time issued_at_;

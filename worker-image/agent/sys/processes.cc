@@ -131,6 +131,8 @@ bool IsShell(pid_t pid) {
   return std::ranges::count(kShells, program) > 0;
 }
 
+bool IsTee(pid_t pid) { return ReadKernelFile(ProcPath(pid, "comm")) == "tee\n"; }
+
 std::optional<int> NumberInEnvironment(pid_t pid, const std::string& name) {
   return NumberAfter('\0' + ReadKernelFile(ProcPath(pid, "environ")), '\0' + name + "=");
 }
