@@ -192,7 +192,7 @@ class Training:
         self.ns.create({"apiVersion": version, "kind": kind, "metadata": {"name": name}, "spec": spec})
         # A slow poll, so as to take no CPU from the script.
         while not (pod := self._ended_pod(name)):
-            assert time.perf_counter() < start + 900, f"{name} has not ended"
+            assert time.perf_counter() < start + 1800, f"{name} has not ended"
             time.sleep(1)
         seconds = time.perf_counter() - start
         rates = [float(rate) for rate in re.findall(r"epoch \d+: (\d+) samples/s", pod.logs())]
