@@ -21,6 +21,11 @@ const char* WaitingPhase(const Draft& draft) {
   return trained && before.ledger.spec_hash == draft.spec.hash ? api::kRestarting : api::kPending;
 }
 
+// Between staging and training, the job does not go back to Pending.
+const char* StartingPhase(const Draft& draft) {
+  return draft.job.status.phase == api::kStaging ? api::kStaging : WaitingPhase(draft);
+}
+
 void ShowAgents(Draft& draft, const Members& members) {
   const protocol::Report* report = LiveReport(draft, members);
   if (report && report->state == protocol::JobState::kRunning) {
@@ -30,7 +35,7 @@ void ShowAgents(Draft& draft, const Members& members) {
     draft.ForgetRetries();
     draft.SetPhase(api::kRunning);
   } else if (report) {
-    draft.SetPhase(WaitingPhase(draft), {"Starting", report->message});
+    draft.SetPhase(StartingPhase(draft), {"Starting", report->message});
   } else if (!draft.seen.polled.silence.empty()) {
     const std::string training = draft.status.attempt
                                      ? "The workers need no operator to train or to restart their ranks."
@@ -46,7 +51,7 @@ void ShowAgents(Draft& draft, const Members& members) {
              members.workers[0]->name, protocol::kReportPort, draft.seen.polled.silence, training)});
   } else if (draft.job.status.phase != api::kRunning) {
     // Otherwise the operator itself has just started, and the first poll will tell.
-    draft.SetPhase(WaitingPhase(draft), {"Starting", "The workers are finding each other."});
+    draft.SetPhase(StartingPhase(draft), {"Starting", "The workers are finding each other."});
   }
 }
 
@@ -69,9 +74,7 @@ void ShowWorkers(Draft& draft, const Members& members, const std::optional<Cause
     return draft.SetPhase(phase == std::string(api::kPending) ? api::kStaging : phase, {"", *staging});
   if (all_up)
     return draft.SetPhase(phase, {"Starting", "Waiting for the pods that were replaced to finish saving."});
-  // Between staging and training, the job does not go back to Pending.
-  if (draft.job.status.phase == api::kStaging && !missing) phase = api::kStaging;
-  draft.SetPhase(phase, {"Starting", "The worker pods are starting."});
+  draft.SetPhase(missing ? phase : StartingPhase(draft), {"Starting", "The worker pods are starting."});
 }
 
 }  // namespace tender::plan

@@ -104,6 +104,10 @@ void MergeReports(Draft& draft, const Members& members) {
     auto report = pod->owner_uid == draft.job.uid ? FinalReport(*pod) : std::nullopt;
     if (!report) continue;
     MergeLedger(draft, members, *report);
+    // A stopped worker 0 knows the last step and save, which no poll has seen.
+    if (!live && pod->worker == 0 && report->attempt == draft.status.attempt &&
+        report->progress.step >= draft.status.progress.step)
+      MergeProgress(draft, *report);
     // Worker 0 comes first, and has the fullest report.
     if (!verdict && IsOver(*report) && pod->spec_hash == draft.spec.hash) verdict = std::move(report);
   }

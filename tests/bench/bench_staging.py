@@ -24,6 +24,7 @@ from testbed.datasets import cache_entries
 
 SOURCE_BYTES_PER_SECOND = 800 * MIB / 8  # nbdkit's "800M" bits.
 EPOCHS = 3
+SECONDS_AN_EPOCH = 30  # Only the Job with too little memory is cut short by it.
 rows = []
 
 
@@ -162,7 +163,7 @@ class Training:
     def __init__(self, ns, cool):
         self.ns, self.cool, self.count = ns, cool, 0
         self.program = ns.python({"train.py": Path(__file__).with_name("mmap_train.py")})
-        self.command = ["python", "train.py", "/data/rows", str(EPOCHS)]
+        self.command = ["python", "train.py", "/data/rows", str(EPOCHS), str(SECONDS_AN_EPOCH)]
 
     def plain(self, memory_bytes):
         worker = {"name": "worker", "command": self.command}

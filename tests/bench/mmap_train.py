@@ -22,7 +22,7 @@ class Rows(Dataset):
         return torch.from_numpy(np.array(np.load(self.files[file], mmap_mode="r")[row])), file % 10
 
 
-def main(folder, epochs):
+def main(folder, epochs, seconds_an_epoch):
     torch.manual_seed(0)
     torch.set_num_threads(1)
     rows = Rows(folder)
@@ -30,13 +30,16 @@ def main(folder, epochs):
     model = torch.nn.Linear(rows.width, 10)
     optimizer = torch.optim.SGD(model.parameters(), lr=1e-3)
     for epoch in range(epochs):
-        start = time.perf_counter()
+        start, seen = time.perf_counter(), 0
         for inputs, labels in loader:
             optimizer.zero_grad()
             torch.nn.functional.cross_entropy(model(inputs), labels).backward()
             optimizer.step()
-        print(f"epoch {epoch}: {len(rows) / (time.perf_counter() - start):.0f} samples/s", flush=True)
+            seen += len(labels)
+            if time.perf_counter() > start + seconds_an_epoch:
+                break
+        print(f"epoch {epoch}: {seen / (time.perf_counter() - start):.0f} samples/s", flush=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]))
+    main(sys.argv[1], int(sys.argv[2]), float(sys.argv[3]))

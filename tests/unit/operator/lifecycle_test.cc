@@ -78,6 +78,19 @@ TEST(Suspend, ResumesWithNewPodsAndANewDeadline) {
   EXPECT_EQ(s.status().disruptions, 1);
 }
 
+TEST(Suspend, ShowsTheStepAtWhichTheWorkersSaved) {
+  Scenario s;
+  s.Train();
+  s.EditSpec(R"({"suspend": true})");
+  s.Settle();
+  s.seen.polled = {};
+  s.Exit("job-0-0", "worker", 143,
+         Encode(Report{.attempt = 0, .progress = {.step = 7}, .checkpoint = {"step-7"}}));
+  s.Settle();
+  EXPECT_EQ(s.status().progress.step, 7);
+  EXPECT_EQ(s.status().checkpoint.path, "step-7");
+}
+
 TEST(Suspend, IsInferredFromAChangedSpecIfItWasTooShortToSee) {
   Scenario s(R"({"workers": 1})");
   s.Train();
