@@ -185,6 +185,7 @@ class JobLife:
     def end_state(self):
         """All that the job leaves, less times, UIDs and events, which are sent at most once."""
         status = self.status()
+        status["ledger"].get("incident", {}).pop("time", None)
         for record in (status, status["ledger"], *status["conditions"]):
             for key in ("startTime", "completionTime", "replacedAt", "rosterDigest", "lastTransitionTime"):
                 record.pop(key, None)

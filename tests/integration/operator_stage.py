@@ -80,5 +80,6 @@ class Stage(contextlib.ExitStack):
 
     def assert_ends_like(self, reference):
         self.assert_silent()
-        assert self.job.end_state() == reference.end_state
+        end_state = self.job.end_state()
+        assert end_state == reference.end_state, f"{end_state}\nis not\n{reference.end_state}"
         self.assert_nothing_made_twice()

@@ -96,6 +96,7 @@ std::vector<T> Section::List(const std::string& key, std::vector<T> fallback, T 
   if (!IsSet(node)) return fallback;
   if (!node.IsSequence()) Refuse(key, "must be a list, not " + Describe(node));
   std::vector<T> values;
+  values.reserve(node.size());
   for (size_t i = 0; i < node.size(); ++i) {
     values.push_back(InRange(node[i], key + "[" + std::to_string(i) + "]", min, max));
   }
