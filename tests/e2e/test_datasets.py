@@ -1,6 +1,5 @@
 """Datasets from claims: each way of staging, and what the worker then sees."""
 
-import re
 import shutil
 from pathlib import Path
 
@@ -54,9 +53,9 @@ def test_memory_is_sized_to_the_data_which_is_read_into_it(ns):
     assert "100% of 100.0 MiB" in job.worker().logs("stage-train")
 
     # The pages are charged to the worker, which has the room, and not to the container that wrote them.
-    script = "cat /sys/fs/cgroup/memory/memory.stat || cat /sys/fs/cgroup/memory.stat"
-    charged = re.search(r"^(?:cache|file) (\d+)", job.worker().exec("sh", "-c", script), re.MULTILINE)
-    assert int(charged[1]) >= 90 << 20
+    # The peak is exact, whereas memory.stat lags by seconds and a kernel may drop idle pages.
+    script = "cd /sys/fs/cgroup; cat memory/memory.max_usage_in_bytes 2>/dev/null || cat memory.peak"
+    assert int(job.worker().exec("sh", "-c", script)) >= 95 << 20
 
 
 def test_a_job_runs_unchanged_under_restricted_pod_security(ns):
