@@ -22,10 +22,11 @@ spec:
     - {name: Loss, type: string, jsonPath: .status.progress.loss}
     - {name: Samples/s, type: string, jsonPath: .status.display.samplesPerSecond}
     - {name: Restarts, type: integer, jsonPath: .status.attempt}
-    - {name: Reason, type: string, jsonPath: .status.reason}
+    - {name: Reason, type: string, jsonPath: .status.display.reason}
     - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
     - {name: Memory, type: string, jsonPath: .status.memory.request, priority: 1}
     - {name: Message, type: string, jsonPath: .status.message, priority: 1}
+    - {name: Bottleneck, type: string, jsonPath: .status.bottleneck.message, priority: 1}
     schema:
       openAPIV3Schema:
         type: object
@@ -738,6 +739,50 @@ spec:
                   path: {type: string, description: The newest complete checkpoint.}
                   resumedFrom: {type: string, description: The one from which the latest attempt started.}
                   skipped: {type: string, description: "Damaged ones that the latest attempt passed over, and why."}
+              bottleneck:
+                type: object
+                description: What holds the job's speed down. Present while it runs.
+                properties:
+                  verdict:
+                    type: string
+                    description: >-
+                      MemoryPressure, SlowStorage, CPUStarved, DataLoading, Straggler, Communication, SlowerSinceResume
+                      or Slowing; None; or Unknown, if evidence is missing. More may be added.
+                  message: {type: string, description: The evidence and the remedy.}
+                  since: {type: string, format: date-time, description: When this verdict was reached.}
+              goodput:
+                type: object
+                description: Where the job's wall time has gone, up to the last change of status. Suspensions do not count.
+                properties:
+                  percent: {type: integer, description: "The share of `trainingSeconds` in all. Absent unless the program reports steps."}
+                  trainingSeconds: {type: integer, description: "On steps that were kept, with the evaluations and saves between them."}
+                  queueSeconds: {type: integer, description: "Waiting for quota, nodes, images and volumes."}
+                  stagingSeconds: {type: integer, description: Measuring and staging the datasets.}
+                  startupSeconds: {type: integer, description: From the first start of the ranks to their first step.}
+                  restartSeconds: {type: integer, description: From each attempt's last step to the next one's first.}
+                  redoneSeconds: {type: integer, description: On steps that were lost because no checkpoint held them.}
+              workers:
+                type: array
+                description: >-
+                  How each worker spends a typical step, if the program reports its phases. Of more than 16 workers, the
+                  extremes and a sample are listed.
+                items:
+                  type: object
+                  properties:
+                    index: {type: integer, description: The worker's index.}
+                    node: {type: string, description: Its node.}
+                    rank: {type: integer, description: "Its rank that waits least for the others, which the rest describes."}
+                    stepSeconds: {type: number, description: The length of the step.}
+                    phasePercent:
+                      type: object
+                      description: The parts of the step. What is left of 100 is spent outside them.
+                      properties:
+                        data: {type: integer, description: Waiting for a batch.}
+                        forward: {type: integer, description: The forward pass.}
+                        backward: {type: integer, description: The backward pass.}
+                        sync: {type: integer, description: Exchanging gradients and waiting for other ranks.}
+                        optimizer: {type: integer, description: The optimizer's step.}
+                    gpuPercent: {type: integer, description: "The utilisation of its least busy GPU, where nvidia-smi tells."}
               display:
                 type: object
                 description: Text for the columns of kubectl get. Programs should read the other fields.
@@ -745,6 +790,7 @@ spec:
                   ready: {type: string, description: Ready workers of all.}
                   step: {type: string, description: "The step of all, or the percentage staged."}
                   samplesPerSecond: {type: string, description: "The speed, rounded."}
+                  reason: {type: string, description: "The reason, or else the verdict if it names a bottleneck."}
               ledger:
                 type: object
                 description: The operator's own records, which let it carry on after a restart. Not for other programs.

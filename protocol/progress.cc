@@ -33,6 +33,7 @@ void Fields(V& v, ProgressLine& p) {
   v("resumedFrom", p.resumed_from);
   v("skippedCheckpoint", p.skipped_checkpoint);
   v("fatal", p.fatal);
+  v("rank", p.rank);
 }
 
 namespace {

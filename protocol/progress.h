@@ -33,6 +33,7 @@ struct ProgressLine {
   std::string resumed_from;
   std::string skipped_checkpoint;  // A damaged one that was passed over, and why.
   std::optional<FatalError> fatal;
+  std::optional<int> rank;  // Needed only where ranks share one file, as they do under a launcher.
 };
 
 // Without the newline.

@@ -8,6 +8,10 @@ namespace tender::protocol {
 
 std::string Encode(Report report, size_t max_bytes) {
   std::string text = EncodeVersioned(report);
+  if (text.size() > max_bytes && report.evidence) {
+    report.evidence.reset();
+    text = EncodeVersioned(report);
+  }
   const auto shorten = [&](std::string& part, bool keep_end) {
     while (text.size() > max_bytes && !part.empty()) {
       // Escaping can turn one byte into six.

@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "protocol/evidence.h"
+
 namespace tender::protocol {
 
 inline constexpr size_t kMaxReportBytes = 64 << 10;
@@ -50,6 +52,16 @@ struct CheckpointState {
   bool operator==(const CheckpointState&) const = default;
 };
 
+// The steps that one attempt has reported, and the time from the first of them to the last.
+struct Stint {
+  int attempt = 0;
+  int64_t first_step = 0;
+  int64_t last_step = 0;
+  double seconds = 0;
+
+  bool operator==(const Stint&) const = default;
+};
+
 // An agent that ends while the job goes on, after a SIGTERM for instance, reports kWaiting.
 struct Report {
   std::string pod_uid;
@@ -62,6 +74,8 @@ struct Report {
   std::optional<RankFailure> last_failure;
   JobProgress progress;
   CheckpointState checkpoint;
+  std::optional<Stint> stint;        // Of the latest attempt that has reported a step.
+  std::optional<Evidence> evidence;  // Only when polled, and while an attempt runs.
 
   bool operator==(const Report&) const = default;
 };

@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "protocol/json_fields.h"
+#include "protocol/evidence_fields.h"
 #include "protocol/report.h"
 
 namespace tender::protocol {
@@ -38,6 +38,14 @@ void Fields(V& v, CheckpointState& c) {
 }
 
 template <class V>
+void Fields(V& v, Stint& s) {
+  v("attempt", s.attempt);
+  v("firstStep", s.first_step);
+  v("lastStep", s.last_step);
+  v("seconds", s.seconds);
+}
+
+template <class V>
 void Fields(V& v, Report& r) {
   v("podUID", r.pod_uid);
   v("roster", r.roster);
@@ -49,6 +57,8 @@ void Fields(V& v, Report& r) {
   v("lastFailure", r.last_failure);
   v("progress", r.progress);
   v("checkpoint", r.checkpoint);
+  v("stint", r.stint);
+  v("evidence", r.evidence);
 }
 
 }  // namespace tender::protocol

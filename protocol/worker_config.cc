@@ -32,6 +32,7 @@ void Fields(V& v, WorkerConfig& c) {
   v("perWorker", c.per_worker);
   v("graceSeconds", c.grace_seconds);
   v("progressPattern", c.progress_pattern);
+  v("gpus", c.gpus);
   v("checkpoint", c.checkpoint);
   v("datasets", c.datasets);
   v("rosterFile", c.roster_file);

@@ -38,6 +38,7 @@ struct WorkerConfig {
   bool per_worker = false;  // Run the command once, and let it start the ranks.
   int grace_seconds = 30;   // The pod's terminationGracePeriodSeconds.
   std::string progress_pattern;
+  int gpus = 0;
   std::optional<CheckpointConfig> checkpoint;
   std::vector<MountedDataset> datasets;
 

@@ -47,10 +47,77 @@ void Fields(V& v, MemoryStatus& m) {
 }
 
 template <class V>
+void Fields(V& v, Bottleneck& b) {
+  v("verdict", b.verdict);
+  v("message", b.message);
+  v("since", b.since);
+}
+
+template <class V>
+void Fields(V& v, Goodput& g) {
+  v("percent", g.percent);
+  v("trainingSeconds", g.training_seconds);
+  v("queueSeconds", g.queue_seconds);
+  v("stagingSeconds", g.staging_seconds);
+  v("startupSeconds", g.startup_seconds);
+  v("restartSeconds", g.restart_seconds);
+  v("redoneSeconds", g.redone_seconds);
+}
+
+template <class V>
+void Fields(V& v, PhasePercent& p) {
+  v("data", p.data);
+  v("forward", p.forward);
+  v("backward", p.backward);
+  v("sync", p.sync);
+  v("optimizer", p.optimizer);
+}
+
+template <class V>
+void Fields(V& v, WorkerStatus& w) {
+  v("index", w.index);
+  v("node", w.node);
+  v("rank", w.rank);
+  v("stepSeconds", w.step_seconds);
+  v("phasePercent", w.phase_percent);
+  v("gpuPercent", w.gpu_percent);
+}
+
+template <class V>
+void Fields(V& v, Pace& p) {
+  v("specHash", p.spec_hash);
+  v("attempt", p.attempt);
+  v("stepSeconds", p.step_seconds);
+}
+
+template <class V>
+void Fields(V& v, Diagnosis& d) {
+  v("suspect", d.suspect);
+  v("suspectSince", d.suspect_since);
+  v("pace", d.pace);
+  v("earlierPace", d.earlier_pace);
+}
+
+template <class V>
+void Fields(V& v, TimeAccount& t) {
+  v("untilMs", t.until_ms);
+  v("queue", t.queue);
+  v("staging", t.staging);
+  v("running", t.running);
+  v("kept", t.kept);
+  v("redone", t.redone);
+  v("overhead", t.overhead);
+  v("startup", t.startup);
+  v("firstStep", t.first_step);
+  v("stint", t.stint);
+}
+
+template <class V>
 void Fields(V& v, Display& d) {
   v("ready", d.ready);
   v("step", d.step);
   v("samplesPerSecond", d.samples_per_second);
+  v("reason", d.reason);
 }
 
 template <class V>
@@ -85,6 +152,8 @@ void Fields(V& v, Ledger& l) {
   v("retryReason", l.retry_reason);
   v("retryMessage", l.retry_message);
   v("podSecurity", l.pod_security);
+  v("diagnosis", l.diagnosis);
+  v("time", l.time);
 }
 
 template <class V>
@@ -105,6 +174,9 @@ void Fields(V& v, JobStatus& s) {
   v("memory", s.memory);
   v("progress", s.progress);
   v("checkpoint", s.checkpoint);
+  v("bottleneck", s.bottleneck);
+  v("goodput", s.goodput);
+  v("workers", s.workers);
   v("display", s.display);
   v("ledger", s.ledger);
 }

@@ -71,10 +71,52 @@ struct MemoryStatus {
   bool operator==(const MemoryStatus&) const = default;
 };
 
+struct Bottleneck {
+  std::string verdict;
+  std::string message;
+  std::string since;
+
+  bool operator==(const Bottleneck&) const = default;
+};
+
+struct Goodput {
+  std::optional<int> percent;
+  int64_t training_seconds = 0;
+  int64_t queue_seconds = 0;
+  int64_t staging_seconds = 0;
+  int64_t startup_seconds = 0;
+  int64_t restart_seconds = 0;
+  int64_t redone_seconds = 0;
+
+  bool operator==(const Goodput&) const = default;
+};
+
+struct PhasePercent {
+  int data = 0;
+  int forward = 0;
+  int backward = 0;
+  int sync = 0;
+  int optimizer = 0;
+
+  bool operator==(const PhasePercent&) const = default;
+};
+
+struct WorkerStatus {
+  int index = 0;
+  std::string node;
+  int rank = 0;
+  double step_seconds = 0;
+  PhasePercent phase_percent;
+  std::optional<int> gpu_percent;
+
+  bool operator==(const WorkerStatus&) const = default;
+};
+
 struct Display {
   std::string ready;
   std::string step;
   std::string samples_per_second;
+  std::string reason;
 
   bool operator==(const Display&) const = default;
 };
@@ -97,6 +139,40 @@ struct Incident {
   std::string time;
 
   bool operator==(const Incident&) const = default;
+};
+
+// How long a typical step took in one attempt.
+struct Pace {
+  std::string spec_hash;
+  int attempt = 0;
+  double step_seconds = 0;
+
+  bool operator==(const Pace&) const = default;
+};
+
+struct Diagnosis {
+  std::string suspect;  // A verdict that has not yet lasted long enough to replace the present one.
+  std::string suspect_since;
+  std::optional<Pace> pace;
+  std::optional<Pace> earlier_pace;  // To which `pace` is compared.
+
+  bool operator==(const Diagnosis&) const = default;
+};
+
+// The job's wall time in seconds, up to `until_ms` after the epoch.
+struct TimeAccount {
+  int64_t until_ms = 0;
+  double queue = 0;
+  double staging = 0;
+  double running = 0;   // All the rest, of which the following are parts.
+  double kept = 0;      // The steps of earlier attempts, from `first_step`, that still stand.
+  double redone = 0;    // Those that were lost.
+  double overhead = 0;  // Before and between the attempts' steps.
+  double startup = 0;   // Of that, before the very first.
+  int64_t first_step = 0;
+  std::optional<protocol::Stint> stint;
+
+  bool operator==(const TimeAccount&) const = default;
 };
 
 // All that the planner must remember. Nothing is kept only in the operator's memory.
@@ -123,6 +199,9 @@ struct Ledger {
 
   PodSecurity pod_security = PodSecurity::kPrivileged;  // Learnt from a refused pod.
 
+  Diagnosis diagnosis;
+  TimeAccount time;
+
   bool operator==(const Ledger&) const = default;
 };
 
@@ -143,6 +222,9 @@ struct JobStatus {
   std::optional<MemoryStatus> memory;
   protocol::JobProgress progress;
   protocol::CheckpointState checkpoint;
+  std::optional<Bottleneck> bottleneck;
+  std::optional<Goodput> goodput;
+  std::vector<WorkerStatus> workers;
   Display display;
   Ledger ledger;
 

@@ -55,7 +55,7 @@ void Derive(Draft& draft) {
   if (!training && status.phase != api::kSucceeded) status.progress.samples_per_second.reset();
   if (status.finished() || status.phase == api::kSuspended) status.ready_workers = 0;
   status.display = {fmt::format("{}/{}", status.ready_workers, draft.spec.workers), StepColumn(status),
-                    SpeedColumn(status.progress.samples_per_second)};
+                    SpeedColumn(status.progress.samples_per_second), status.reason};
   SetCondition(draft, "Running", status.phase == api::kRunning);
   SetCondition(draft, "Suspended", status.phase == api::kSuspended);
   SetCondition(draft, "Complete", status.phase == api::kSucceeded);

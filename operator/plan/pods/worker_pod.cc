@@ -61,7 +61,8 @@ class WorkerBuilder {
                .processes = spec_.processes(),
                .per_worker = spec_.launch == api::Launch::kPerWorker,
                .grace_seconds = spec_.pod_template.grace_seconds,
-               .progress_pattern = spec_.progress_pattern};
+               .progress_pattern = spec_.progress_pattern,
+               .gpus = spec_.gpus_per_worker};
     config_.termination_bytes = TerminationBytes(1 + std::max<size_t>(1, spec_.datasets.size()) +
                                                  spec_.pod_template.extra_containers);
   }
