@@ -8,12 +8,15 @@ DEBIAN_BUILD=(
   git make g++ cmake ninja-build ccache pkg-config
   libcpprest-dev libssl-dev libboost-dev nlohmann-json3-dev libyaml-cpp-dev libcli11-dev libspdlog-dev
   libre2-dev libxxhash-dev zlib1g-dev libjpeg62-turbo-dev libpng-dev libgtest-dev libgmock-dev
+  prometheus-cpp-dev
 )
 DEBIAN_CLUSTER=(
   containerd runc containernetworking-plugins iptables iproute2 conntrack procps util-linux
   busybox-static umoci socat openssl buildah dataset-fashion-mnist
 )
-DEBIAN_TEST=(nbdkit libnbd-bin fuse3 e2fsprogs strace time)
+DEBIAN_TEST=(nbdkit libnbd-bin fuse3 e2fsprogs strace time tmux)
+# The tests unpack it into the cache, because installing it would start a server.
+DEBIAN_PROMETHEUS=prometheus
 DEBIAN_LINT=(clang-format shellcheck)
 
 MICROMAMBA_VERSION=2.9.0-0
