@@ -58,6 +58,9 @@ void MergeLastFailure(Draft& draft, const Members& members, const Report& report
 void MergeProgress(Draft& draft, const Report& report) {
   api::JobStatus& status = draft.status;
   if (report.progress != protocol::JobProgress{}) status.progress = report.progress;
+  std::optional<protocol::Stint>& stint = status.ledger.time.stint;
+  const bool plausible = report.stint && report.stint->seconds >= 0 && report.stint->seconds < 1e9;
+  if (plausible && (!stint || report.stint->attempt >= stint->attempt)) stint = report.stint;
   if (!report.checkpoint.path.empty()) status.checkpoint.path = report.checkpoint.path;
   const protocol::CheckpointState& now = report.checkpoint;
   if (!now.skipped.empty() && now.skipped != status.checkpoint.skipped) {

@@ -4,6 +4,9 @@
 
 #include <algorithm>
 
+#include "operator/plan/bottleneck/case.h"
+#include "operator/plan/bottleneck/diagnose.h"
+#include "operator/plan/goodput.h"
 #include "operator/plan/recovery.h"
 
 namespace tender::plan {
@@ -46,6 +49,11 @@ std::string SpeedColumn(const std::optional<double>& rate) {
   return *rate >= 100 ? fmt::format("{:.0f}", *rate) : fmt::format("{:.3g}", *rate);
 }
 
+std::string ReasonColumn(const JobStatus& status) {
+  const bool slow = status.reason.empty() && status.bottleneck && NamesBottleneck(status.bottleneck->verdict);
+  return slow ? status.bottleneck->verdict : status.reason;
+}
+
 void Derive(Draft& draft) {
   JobStatus& status = draft.status;
   status.observed_generation = draft.job.generation;
@@ -55,7 +63,7 @@ void Derive(Draft& draft) {
   if (!training && status.phase != api::kSucceeded) status.progress.samples_per_second.reset();
   if (status.finished() || status.phase == api::kSuspended) status.ready_workers = 0;
   status.display = {fmt::format("{}/{}", status.ready_workers, draft.spec.workers), StepColumn(status),
-                    SpeedColumn(status.progress.samples_per_second), status.reason};
+                    SpeedColumn(status.progress.samples_per_second), ReasonColumn(status)};
   SetCondition(draft, "Running", status.phase == api::kRunning);
   SetCondition(draft, "Suspended", status.phase == api::kSuspended);
   SetCondition(draft, "Complete", status.phase == api::kSucceeded);
@@ -89,6 +97,10 @@ JobStatus Essence(JobStatus status) {
   status.progress = {};
   status.checkpoint.path.clear();
   status.display = {};
+  status.workers.clear();
+  if (status.bottleneck) status.bottleneck->message.clear();
+  status.ledger.diagnosis.pace.reset();
+  status.ledger.time.stint.reset();
   for (api::DatasetStatus& dataset : status.datasets) dataset.staged = {};
   return status;
 }
@@ -96,6 +108,7 @@ JobStatus Essence(JobStatus status) {
 }  // namespace
 
 Plan Conclude(Draft draft) {
+  Diagnose(draft);
   Derive(draft);
   const JobStatus& before = draft.job.status;
   const std::chrono::seconds interval(draft.seen.settings->progress_interval_seconds);
@@ -103,6 +116,7 @@ Plan Conclude(Draft draft) {
   if (draft.status != before && (first_step || Essence(draft.status) != Essence(before) ||
                                  draft.Reached(draft.seen.status_written_at + interval))) {
     AnnounceChange(draft);
+    AccountForTime(before, draft.seen.now, draft.status);
     draft.plan.status = std::move(draft.status);
   } else {
     draft.plan.events.clear();

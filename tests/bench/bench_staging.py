@@ -21,6 +21,7 @@ import numpy as np
 from staging_rig import MIB, Rig, keep_mounts_private
 from testbed import ROOT, Cluster, dig, merge
 from testbed.datasets import cache_entries
+from testbed.slow_disk import slow_disk
 
 SOURCE_BYTES_PER_SECOND = 800 * MIB / 8  # nbdkit's "800M" bits.
 EPOCHS = 3
@@ -39,28 +40,6 @@ def judge(figure, value, at_least=None, at_most=None):
 
 def spread(values, digits=1):
     return f"{statistics.median(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
-
-
-@contextlib.contextmanager
-def slow_disk(mount, write):
-    """Mounts what `write` puts in a folder. Yields a function that makes it cold."""
-
-    def script(*arguments):
-        subprocess.run([ROOT / "hack/slow-disk.sh", *arguments], check=True)
-
-    # In memory, since a million files take long to write and remove anywhere else.
-    original = mount.with_name("original")
-    original.mkdir()
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "nr_inodes=0,mode=755", "none", original], check=True)
-    try:
-        write(original)
-        script("up", original, mount)
-    finally:
-        subprocess.run(["umount", original], check=True)
-    try:
-        yield lambda: script("drop-caches", mount)
-    finally:
-        script("down", mount)
 
 
 def write_files(folder, count, size):

@@ -1,5 +1,6 @@
 """Fixtures for tests that share one cluster."""
 
+import contextlib
 import fcntl
 import re
 
@@ -7,13 +8,15 @@ import pytest
 
 from testbed import Cluster
 
+KINDS = ("ordinary", "calm", "exclusive")
 
-def is_exclusive(item):
-    return item.get_closest_marker("exclusive") is not None
+
+def kind_of(item):
+    return next((kind for kind in reversed(KINDS) if item.get_closest_marker(kind)), "ordinary")
 
 
 def pytest_collection_modifyitems(items):
-    items.sort(key=is_exclusive)
+    items.sort(key=lambda item: KINDS.index(kind_of(item)))
 
 
 @pytest.hookimpl(wrapper=True)
@@ -31,9 +34,19 @@ def cluster():
 
 @pytest.fixture(autouse=True)
 def turn(cluster, request):
-    """Lets an exclusive test run only while no other does, whichever process runs it."""
-    with open(cluster.dir / "tests.lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX if is_exclusive(request.node) else fcntl.LOCK_SH)
+    """Lets a test run only beside others of its kind, and an exclusive one alone, whichever process runs it."""
+    own = kind_of(request.node)
+    with contextlib.ExitStack() as stack:
+        locks = {
+            name: stack.enter_context(open(cluster.dir / f"{name}.lock", "w")) for name in ("gate", *KINDS)
+        }
+        fcntl.flock(locks["gate"], fcntl.LOCK_EX)
+        for kind in KINDS:
+            if kind != own or own == "exclusive":
+                fcntl.flock(locks[kind], fcntl.LOCK_EX)
+                fcntl.flock(locks[kind], fcntl.LOCK_UN)
+        fcntl.flock(locks[own], fcntl.LOCK_SH)
+        fcntl.flock(locks["gate"], fcntl.LOCK_UN)
         yield
 
 

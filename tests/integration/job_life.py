@@ -186,6 +186,8 @@ class JobLife:
         """All that the job leaves, less times, UIDs and events, which are sent at most once."""
         status = self.status()
         status["ledger"].get("incident", {}).pop("time", None)
+        status.pop("goodput")
+        status["ledger"].pop("time")
         for record in (status, status["ledger"], *status["conditions"]):
             for key in ("startTime", "completionTime", "replacedAt", "rosterDigest", "lastTransitionTime"):
                 record.pop(key, None)

@@ -6,6 +6,7 @@ add_subdirectory(sys)
 add_subdirectory(data)
 add_subdirectory(recovery)
 add_subdirectory(checkpoint)
+add_subdirectory(evidence)
 add_subdirectory(ranks)
 add_subdirectory(run)
 

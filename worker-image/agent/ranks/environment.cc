@@ -72,6 +72,8 @@ std::string ScratchFile(const protocol::WorkerConfig& config, int local_rank, co
   return config.scratch_dir + "/" + to_string(local_rank) + "-" + name;
 }
 
+std::string PythonFolder(const protocol::WorkerConfig& config) { return config.scratch_dir + "/python"; }
+
 std::vector<std::string> ArgumentsFor(const Program& program, const StartRanks& start) {
   constexpr std::string_view kPlaceholder = "{checkpoint}";
   std::vector<std::string> arguments = program.command;
@@ -93,6 +95,8 @@ std::vector<std::string> EnvironmentFor(const Program& program, const StartRanks
   variables.merge(config.per_worker ? ForLauncher(config, start) : ForRank(config, start, local_rank));
   variables.merge(Inherited(program.environment));
   variables.merge(Tunables(config));
+  std::string& python_path = variables["PYTHONPATH"];
+  python_path += (python_path.empty() ? "" : ":") + PythonFolder(config);
 
   std::vector<std::string> environment;
   environment.reserve(variables.size());

@@ -19,6 +19,9 @@ struct Program {
 // Where the process with this local index keeps a file of the attempt.
 std::string ScratchFile(const protocol::WorkerConfig& config, int local_rank, const std::string& name);
 
+// Holds the Python module. It comes last on PYTHONPATH.
+std::string PythonFolder(const protocol::WorkerConfig& config);
+
 // The command, and `resumeArgs` if there is a checkpoint to resume from.
 std::vector<std::string> ArgumentsFor(const Program& program, const StartRanks& start);
 

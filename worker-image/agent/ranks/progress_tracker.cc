@@ -53,6 +53,12 @@ void ProgressTracker::Record(const protocol::ProgressLine& line, Time now) {
   protocol::JobProgress& job = latest_.job;
   if (line.step >= 0) {
     regular_ |= job.step && job.step != line.step;
+    if (!job.step) {
+      first_step_at_ = now;
+      latest_.stint = {.first_step = *line.step};
+    }
+    if (job.step != line.step) latest_.stint->seconds = Seconds(now - first_step_at_).count();
+    latest_.stint->last_step = *line.step;
     job.step = line.step;
   }
   if (line.samples) {

@@ -45,6 +45,7 @@ class ProgressTracker {
   RateMeter sample_rate_;
   std::optional<protocol::FatalError> fatal_;
   std::optional<Time> last_report_;
+  Time first_step_at_;
   bool regular_ = false;
 };
 

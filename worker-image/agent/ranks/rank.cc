@@ -105,11 +105,25 @@ void Rank::OnLine(std::string_view line) {
   tail_.append(line).push_back('\n');
   if (tail_.size() > 4 * kLauncherTailBytes) tail_.erase(0, tail_.size() - 2 * kLauncherTailBytes);
   if (const auto progress = pattern_ != nullptr ? pattern_->Match(line) : std::nullopt)
-    tracker_.Record(*progress, now);
+    Record(*progress, now);
 }
 
 void Rank::ReadProgress(Time now) {
-  for (const protocol::ProgressLine& line : progress_file_.Read()) tracker_.Record(line, now);
+  for (protocol::ProgressLine& line : progress_file_.Read()) Record(std::move(line), now);
+}
+
+void Rank::Record(protocol::ProgressLine line, Time now) {
+  const protocol::WorkerConfig& config = program_.config;
+  const int first = config.worker * config.processes;
+  const bool names_own_rank = line.rank >= first && line.rank < first + config.processes;
+  const int rank = number_.value_or(names_own_rank ? *line.rank : first);
+  if (line.step) meters_[rank].Record(*line.step, line.seconds, now);
+  // The counters of ranks that share the file would run against each other, so the lowest speaks for all.
+  if (!meters_.empty() && rank > meters_.begin()->first) {
+    line.step = line.samples = std::nullopt;
+    line.loss.reset();
+  }
+  tracker_.Record(line, now);
 }
 
 Casualty Rank::Failure(int exit_code, std::string reason, std::string message) const {

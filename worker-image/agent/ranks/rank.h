@@ -1,9 +1,11 @@
 // One process that the agent starts: a rank, or under PerWorker the launcher of a worker's ranks.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 
+#include "agent/evidence/step_meter.h"
 #include "agent/ranks/environment.h"
 #include "agent/ranks/output_pipe.h"
 #include "agent/ranks/progress_file.h"
@@ -36,12 +38,15 @@ class Rank {
   std::optional<int> Number() const { return number_; }
   std::optional<Time> LastOutput() const { return last_output_; }
   const ProgressTracker& Progress() const { return tracker_; }
+  // By rank. A launcher has one for each rank that names itself in its lines.
+  const std::map<int, StepMeter>& StepMeters() const { return meters_; }
   std::string LogTail() const;
 
  private:
   std::string Name() const;
   void OnLine(std::string_view line);
   void ReadProgress(Time now);
+  void Record(protocol::ProgressLine line, Time now);
   Casualty Failure(int exit_code, std::string reason, std::string message) const;
 
   const Program& program_;
@@ -55,6 +60,7 @@ class Rank {
   std::optional<Time> last_output_;
   ProgressFile progress_file_;
   ProgressTracker tracker_;
+  std::map<int, StepMeter> meters_;
 };
 
 }  // namespace tender::agent

@@ -130,6 +130,14 @@ WorkerProgress RankGroup::CurrentProgress(Time now) const {
   return worker;
 }
 
+std::map<int, const StepMeter*> RankGroup::StepMeters() const {
+  std::map<int, const StepMeter*> meters;
+  for (const Rank& rank : ranks_) {
+    for (const auto& [number, meter] : rank.StepMeters()) meters[number] = &meter;
+  }
+  return meters;
+}
+
 void RankGroup::LookForStopped(Time now) {
   const std::optional<Stopped> before = std::exchange(stopped_, std::nullopt);
   for (const Process& process : Descendants()) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <optional>
 #include <set>
 #include <vector>
@@ -34,6 +35,7 @@ class RankGroup {
   bool AllExitedZero() const { return clean_exits_ == ranks_.size(); }
   Vitals CurrentVitals(Time now) const;
   WorkerProgress CurrentProgress(Time now) const;
+  std::map<int, const StepMeter*> StepMeters() const;
 
  private:
   struct Stopped {

@@ -38,6 +38,7 @@ void Fields(V& v, WorkerProgress& p) {
   v("job", p.job);
   v("ratedRanks", p.rated_ranks);
   v("checkpoint", p.checkpoint);
+  v("stint", p.stint);
 }
 
 template <class V>
@@ -53,6 +54,7 @@ void Fields(V& v, MemberStatus& s) {
   v("casualty", s.casualty);
   v("vitals", s.vitals);
   v("progress", s.progress);
+  v("evidence", s.evidence);
 }
 
 template <class V>

@@ -42,6 +42,7 @@ struct WorkerProgress {
   protocol::JobProgress job;  // As this worker sees it, with `samples_per_second` summed over `rated_ranks`.
   int rated_ranks = 0;
   protocol::CheckpointState checkpoint;
+  std::optional<protocol::Stint> stint;  // Without its attempt.
 };
 
 enum class Phase {
@@ -67,6 +68,7 @@ struct MemberStatus {
   std::optional<Casualty> casualty;
   Vitals vitals;
   WorkerProgress progress;
+  std::optional<protocol::WorkerEvidence> evidence;  // Every few seconds. Recovery does not depend on it.
 };
 
 enum class Command {

@@ -33,6 +33,7 @@ void MergeHistory(const protocol::Report& known, protocol::Report& report) {
     report.roster = known.roster;
     report.progress = known.progress;
     report.checkpoint = known.checkpoint;
+    report.stint = known.stint;
   }
 }
 
@@ -44,6 +45,7 @@ void Overlay(const WorkerProgress& part, WorkerProgress& whole) {
   Take(part.checkpoint.path, whole.checkpoint.path);
   Take(part.checkpoint.resumed_from, whole.checkpoint.resumed_from);
   Take(part.checkpoint.skipped, whole.checkpoint.skipped);
+  if (part.stint) whole.stint = part.stint;
   if (!part.job.samples_per_second) return;
   whole.job.samples_per_second = whole.job.samples_per_second.value_or(0) + *part.job.samples_per_second;
   whole.rated_ranks += part.rated_ranks;
@@ -61,6 +63,9 @@ void MergeProgress(const std::vector<const MemberStatus*>& workers, int world_si
                                        : report.progress.samples_per_second;
   report.progress = std::move(whole.job);
   report.checkpoint = std::move(whole.checkpoint);
+  if (!whole.stint) return;
+  report.stint = whole.stint;
+  report.stint->attempt = report.attempt.value_or(0);
 }
 
 }  // namespace tender::agent

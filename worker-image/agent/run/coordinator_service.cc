@@ -15,6 +15,8 @@ namespace {
 
 constexpr size_t kMaxStrangers = 32;
 constexpr Millis kStrangerPatience{5000};
+// Each change has the operator plan the job again.
+constexpr Millis kEvidenceEvery{3000};
 
 // No further than needed, because the ranks inherit the limit.
 void AllowSockets(int workers) {
@@ -79,8 +81,12 @@ void CoordinatorService::OnReady(LinkId id, bool local) {
 bool CoordinatorService::OnLine(LinkId id, bool local, std::string_view line) {
   try {
     MemberStatus status = ParseMemberStatus(line);
+    std::optional<protocol::WorkerEvidence> evidence = std::exchange(status.evidence, std::nullopt);
+    if (evidence) evidence->worker = status.worker;
+    const std::optional<int> attempt = status.attempt;
     if ((status.worker == 0) != local || !coordinator_.OnStatus(id, std::move(status), Clock::now()))
       return false;
+    if (evidence && attempt) board_.Post(*attempt, std::move(*evidence), Clock::now());
   } catch (const protocol::FormatError&) {
     return false;
   }
@@ -103,12 +109,19 @@ void CoordinatorService::Publish(const protocol::Report& report, Time now) {
     spdlog::info("{}", report.message);
     log_at_ = Time::max();
   }
+  if (report.state != protocol::JobState::kRunning || report.attempt != report_.attempt) {
+    evidence_.reset();
+  } else if (now >= read_board_at_) {
+    evidence_ = board_.Read(report.attempt.value_or(0), now);
+    read_board_at_ = now + kEvidenceEvery;
+  }
   report_ = report;
 }
 
 std::string CoordinatorService::EncodedReport() {
   std::unique_lock lock(report_mutex_);
   protocol::Report report = report_;
+  report.evidence = evidence_;
   lock.unlock();
   return protocol::Encode(std::move(report));
 }

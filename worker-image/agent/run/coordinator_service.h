@@ -5,6 +5,7 @@
 #include <mutex>
 #include <string>
 
+#include "agent/evidence/board.h"
 #include "agent/recovery/coordinator.h"
 #include "agent/run/checkpoint_keeper.h"
 #include "agent/run/link.h"
@@ -41,11 +42,14 @@ class CoordinatorService {
   std::map<LinkId, Time> strangers_;  // With their deadlines.
   LinkId next_id_ = 0;
   Time log_at_;
+  EvidenceBoard board_;
+  Time read_board_at_;
   Fd listener_;
   EventLoop::Watch listener_watch_;
 
   std::mutex report_mutex_;
   protocol::Report report_;
+  std::optional<protocol::Evidence> evidence_;
   HttpServer report_server_;
 };
 

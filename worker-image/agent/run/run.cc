@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "agent/data/mounted.h"
+#include "agent/ranks/python_module.h"
 #include "agent/run/worker.h"
 #include "agent/sys/files.h"
 #include "agent/sys/log.h"
@@ -48,6 +49,7 @@ class Agent {
     } catch (const std::invalid_argument& error) {
       return GiveUp(JobState::kFailed, "InvalidProgressPattern", error.what());
     }
+    InstallPythonModule(config);
     try {
       const MountedDatasets datasets(config.datasets, pod_uid_);
       return WorkOncePortsAreFree();

@@ -23,6 +23,7 @@ Worker::Worker(const Program& program, const std::string& pod_uid, LogWriter& lo
       member_(pod_uid, config_.worker, std::chrono::seconds(config_.grace_seconds)),
       roster_file_(config_.roster_file),
       checkpoints_(loop_, config_),
+      evidence_(loop_, program),
       signals_(loop_, [this](int signal) { OnSignal(signal); }) {
   if (config_.worker == 0) coordinator_.emplace(loop_, checkpoints_, config_, pod_uid);
 }
@@ -51,6 +52,7 @@ void Worker::Tick(Time now) {
   if (!ranks_) return;
   ranks_->Tick(now);
   checkpoints_.Tick(now);
+  if (member_.CurrentPhase() == Phase::kRunning) evidence_.Tick(now);
   if (checkpoints_.Fenced()) member_.OnFenced();
   Observe(now);
 }
@@ -112,7 +114,9 @@ void Worker::OnChildren() {
 void Worker::OnLinkReady() {
   const auto on_line = [this](std::string_view line) {
     try {
-      member_.OnOrder(ParseOrder(line), Clock::now());
+      const Order order = ParseOrder(line);
+      member_.OnOrder(order, Clock::now());
+      evidence_.OnReport(order.report, Clock::now());
       return true;
     } catch (const protocol::FormatError&) {
       return false;
@@ -143,7 +147,8 @@ void Worker::Perform(const Dial& dial) {
 
 void Worker::Perform(const HangUp&) { link_.reset(); }
 
-void Worker::Perform(const MemberStatus& status) {
+void Worker::Perform(MemberStatus status) {
+  if (ranks_ && status.phase == Phase::kRunning) status.evidence = evidence_.TakeDue(*ranks_, Clock::now());
   if (link_) link_->Send(Encode(status));
 }
 
@@ -151,6 +156,7 @@ void Worker::Perform(const StartRanks& start) {
   spdlog::info("starting attempt {}{}", start.attempt,
                start.resume_from.empty() ? "" : " from " + start.resume_from);
   checkpoints_.Follow(start.roster);
+  evidence_.Start(start.attempt, Clock::now());
   try {
     Report(ranks_.emplace(context_).Start(start));
   } catch (const std::system_error& error) {

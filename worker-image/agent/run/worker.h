@@ -8,6 +8,7 @@
 #include "agent/recovery/member.h"
 #include "agent/run/checkpoint_keeper.h"
 #include "agent/run/coordinator_service.h"
+#include "agent/run/evidence_keeper.h"
 #include "agent/run/link.h"
 #include "agent/run/roster_file.h"
 #include "agent/run/signals.h"
@@ -37,7 +38,7 @@ class Worker {
 
   void Perform(const Dial& dial);
   void Perform(const HangUp& hang_up);
-  void Perform(const MemberStatus& status);
+  void Perform(MemberStatus status);
   void Perform(const StartRanks& start);
   void Perform(const TerminateRanks& terminate);
   void Perform(const KillRanks& kill);
@@ -48,6 +49,7 @@ class Worker {
   Member member_;
   RosterFile roster_file_;
   CheckpointKeeper checkpoints_;
+  EvidenceKeeper evidence_;
   std::optional<CoordinatorService> coordinator_;
   std::optional<Link> link_;
   std::optional<RankGroup> ranks_;

@@ -7,14 +7,14 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <csignal>
 #include <filesystem>
 #include <map>
 #include <string_view>
+#include <utility>
 
 #include "agent/sys/error.h"
-#include "agent/sys/files.h"
+#include "agent/sys/kernel_files.h"
 
 namespace tender::agent {
 namespace {
@@ -27,24 +27,8 @@ std::vector<char*> Pointers(const std::vector<std::string>& strings) {
   return pointers;
 }
 
-// Empty if the file is out of reach, as when its process has just gone.
-std::string ReadKernelFile(const std::string& path) {
-  try {
-    return ReadFile(path).value_or("");
-  } catch (const std::system_error&) {
-    return {};
-  }
-}
-
-std::optional<int> LeadingNumber(std::string_view text) {
-  int number = 0;
-  if (std::from_chars(text.data(), text.data() + text.size(), number).ec != std::errc()) return std::nullopt;
-  return number;
-}
-
-std::optional<int> NumberAfter(std::string_view text, std::string_view key) {
-  const size_t at = text.find(key);
-  return at == text.npos ? std::nullopt : LeadingNumber(text.substr(at + key.size()));
+std::optional<int> AsInt(std::optional<int64_t> number) {
+  return number && std::in_range<int>(*number) ? std::optional(static_cast<int>(*number)) : std::nullopt;
 }
 
 std::string ProcPath(pid_t pid, const char* file) { return "/proc/" + std::to_string(pid) + "/" + file; }
@@ -55,7 +39,7 @@ std::optional<Process> ReadProcess(pid_t pid) {
   const size_t name_end = stat.rfind(") ");
   if (name_end == stat.npos || name_end + 4 >= stat.size()) return std::nullopt;
   return Process{.pid = pid,
-                 .parent = LeadingNumber(stat.substr(name_end + 4)).value_or(0),
+                 .parent = AsInt(LeadingNumber(stat.substr(name_end + 4))).value_or(0),
                  .stopped = stat[name_end + 2] == 'T'};
 }
 
@@ -107,7 +91,7 @@ std::vector<Process> Descendants() {
   std::multimap<pid_t, Process> by_parent;
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator("/proc", ignored)) {
-    const std::optional<int> pid = LeadingNumber(entry.path().filename().native());
+    const std::optional<int> pid = AsInt(LeadingNumber(entry.path().filename().native()));
     if (const auto process = pid ? ReadProcess(*pid) : std::nullopt)
       by_parent.emplace(process->parent, *process);
   }
@@ -134,12 +118,12 @@ bool IsShell(pid_t pid) {
 bool IsTee(pid_t pid) { return ReadKernelFile(ProcPath(pid, "comm")) == "tee\n"; }
 
 std::optional<int> NumberInEnvironment(pid_t pid, const std::string& name) {
-  return NumberAfter('\0' + ReadKernelFile(ProcPath(pid, "environ")), '\0' + name + "=");
+  return AsInt(NumberAfter('\0' + ReadKernelFile(ProcPath(pid, "environ")), '\0' + name + "="));
 }
 
 int64_t OutOfMemoryKills() {
   for (const char* path : {"/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"}) {
-    if (const std::optional<int> kills = NumberAfter(ReadKernelFile(path), "\noom_kill ")) return *kills;
+    if (const auto kills = NumberAfter(ReadKernelFile(path), "\noom_kill ")) return *kills;
   }
   return 0;
 }

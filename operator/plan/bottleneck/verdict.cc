@@ -1,0 +1,58 @@
+#include "operator/plan/bottleneck/verdict.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "operator/plan/bottleneck/resources.h"
+#include "operator/plan/bottleneck/steps.h"
+
+namespace tender::plan {
+namespace {
+
+constexpr char kHowToReport[] =
+    "To find out, write the training loop as `for batch in tender.watch(loader)`.";
+
+// Ranks that hardly ever sleep wait for no loader and no other rank. A GPU is also busy while NCCL waits.
+bool NobodyWaits(const Case& c) {
+  const std::vector<Case::Rank> ranks = c.Ranks();
+  const int world_size = c.spec.workers * c.spec.processes();
+  if (c.spec.gpus_per_worker > 0)
+    return world_size == 1 && c.Reaches(kNone, c.evidence.workers.front().kernel.gpu_busy, 0.8);
+  return !ranks.empty() && std::ranges::all_of(ranks, [&](const Case::Rank& r) {
+    return c.Reaches(kNone, r.rank.running, 0.65);
+  });
+}
+
+// These messages hold no figures, so that a job whose state does not change causes no writes.
+Finding Acquit(const Case& c) {
+  const auto& workers = c.evidence.workers;
+  if (workers.empty() || c.evidence.reporting_workers < c.spec.workers ||
+      !std::ranges::all_of(workers, KernelHasSpoken))
+    return {kUnknown,
+            "Not every worker has been measured. That takes about 15 s, and needs /proc and /sys/fs/cgroup."};
+  const std::string resources = "Memory, storage and CPUs are not holding it up";
+  if (!StepSeconds(c.evidence))
+    return {kUnknown, resources + ", but it has not reported enough steps to judge the rest. " +
+                          (c.spec.built_in() ? "" : kHowToReport)};
+  if (std::ranges::all_of(c.Ranks(), [](const Case::Rank& r) { return r.rank.phases.has_value(); }))
+    return {kNone, resources + ", nor are data loading, a slow rank or the network."};
+  if (NobodyWaits(c))
+    return {kNone,
+            resources + ", and its ranks are busy. They report no phases, so it is not known with what."};
+  return {kUnknown, resources + ", but not every rank reports the phases of its steps. " + kHowToReport};
+}
+
+}  // namespace
+
+Finding FindBottleneck(const Case& c) {
+  for (const auto rule : {FindMemoryPressure, FindCpuLimit, FindSlowStorage, FindCpuContention, FindStraggler,
+                          FindDataLoading, FindCommunication, FindSlowerSinceResume, FindSlowing}) {
+    if (std::optional<Finding> finding = rule(c)) {
+      finding->message[0] = static_cast<char>(std::toupper(finding->message[0]));
+      return *finding;
+    }
+  }
+  return Acquit(c);
+}
+
+}  // namespace tender::plan

@@ -1,0 +1,154 @@
+"""Jobs that are slow for a known reason, for the tests and the benchmark of the verdicts.
+
+Each function is a context manager that starts its job in a namespace and yields it once it has the ailment.
+"""
+
+import contextlib
+import subprocess
+from pathlib import Path
+
+import numpy as np
+
+from testbed.manifests import BUSYBOX_IMAGE, core_object, dig, merge
+from testbed.slow_disk import slow_disk
+
+PROGRAMS = Path(__file__).with_name("programs")
+NO_ALARM = ("None", "Unknown")
+
+
+def verdict(status):
+    return dig(status, "bottleneck.verdict", "Unknown")
+
+
+def alarms(job):
+    """The verdicts that the job has had events for, in order, less None and Unknown."""
+    warnings = [event["reason"] for event in job.events() if event["type"] == "Warning"]
+    return [reason for reason in warnings if reason != "AttemptFailed"]
+
+
+def with_resources(**resources):
+    return {"template": {"spec": {"containers": [{"name": "worker", "resources": resources}]}}}
+
+
+def change(job, *layers):
+    """Changes the spec of a started job as a user does, and waits for it to train again."""
+    attempt = job["attempt"]
+    job.patch(suspend=True)
+    job.wait_for(phase="Suspended")
+    spec = job.get()["spec"]
+    job.patch(**merge(spec, *layers, {"suspend": False}))
+    return job.wait(lambda status: status["phase"] == "Running" and status["attempt"] > attempt, "its resume")
+
+
+def stepping(job):
+    job.wait_step()
+    return job
+
+
+def ddp(ns, ailment, workers=2):
+    ns.claim("checkpoints")
+    return stepping(
+        ns.job(
+            ns.python({"train.py": PROGRAMS / "ailing_ddp.py"}),
+            command=["python", "train.py", ailment],
+            workers=workers,
+            memory={"perProcess": "1Gi"},
+            checkpoint={"claimName": "checkpoints", "pattern": "*.pth"},
+        )
+    )
+
+
+def write_rows(folder, mebibytes):
+    rows_of_64_kib = np.random.default_rng(0).random((256, 16384), dtype=np.float32)
+    for index in range(mebibytes // 16):
+        np.save(folder / f"{index:03}.npy", rows_of_64_kib)
+
+
+def reader(ns, step_seconds, *layers):
+    spec = {
+        "command": ["python", "train.py", "/data/rows", str(step_seconds)],
+        "progressPattern": r"step (?P<step>\d+) loss (?P<loss>\S+)",
+        "datasets": [{"name": "rows", "claimName": "rows"}],
+    }
+    return stepping(ns.job(ns.python({"train.py": PROGRAMS / "plain_reader.py"}), spec, *layers))
+
+
+def trainer(ns, *layers):
+    settings = {"model": {"name": "mlp"}, "epochs": 1000, "batchSize": 128}
+    return stepping(ns.job({"trainer": settings, "datasets": [ns.fashion_mnist()]}, *layers))
+
+
+@contextlib.contextmanager
+def too_little_memory(ns):
+    write_rows(ns.claim("rows").folder, 768)
+    yield reader(ns, 0.01, with_resources(limits={"memory": "512Mi"}))
+
+
+@contextlib.contextmanager
+def unstaged_data(ns):
+    with slow_disk(ns.folder / "rows", lambda folder: write_rows(folder, 1024)):
+        ns.claim("rows", ns.folder / "rows", access_mode="ReadOnlyMany")
+        # Resident data would be read into memory within seconds.
+        memory = {"datasets": "Streaming", "perProcess": "256Mi", "shared": "16Mi"}
+        yield reader(ns, 0.05, {"datasets": [{"name": "rows", "staging": "None"}], "memory": memory})
+
+
+@contextlib.contextmanager
+def tight_cpu_limit(ns):
+    yield trainer(ns, with_resources(limits={"cpu": "200m"}))
+
+
+@contextlib.contextmanager
+def busy_neighbour(ns):
+    job = trainer(ns)
+    spin = "for core in `grep ^processor /proc/cpuinfo | cut -d: -f2`; do for i in 1 2; do (while :; do :; done) & done; done; wait"
+    container = {"name": "spin", "image": BUSYBOX_IMAGE, "command": ["sh", "-c", spin]}
+    container["resources"] = {"requests": {"cpu": "300m"}}
+    spec = {"nodeName": job.worker().node, "containers": [container], "terminationGracePeriodSeconds": 0}
+    ns.create(core_object("Pod", "neighbour", spec=spec))
+    yield job
+
+
+@contextlib.contextmanager
+def slow_transform(ns):
+    yield ddp(ns, "transform")
+
+
+@contextlib.contextmanager
+def slow_rank(ns):
+    yield ddp(ns, "rank", workers=3)
+
+
+@contextlib.contextmanager
+def slow_link(ns):
+    """The workers are on different nodes. Their own ends of the link are throttled, which spares other jobs."""
+    job = ddp(ns, "none")
+    for process in job.ranks().values():
+        shape = "tc qdisc add dev eth0 root tbf rate 30mbit burst 32kb latency 100ms"
+        subprocess.run(["nsenter", f"--net=/proc/{process.pid}/ns/net", *shape.split()], check=True)
+    yield job
+
+
+@contextlib.contextmanager
+def slow_after_restart(ns):
+    job = ddp(ns, "resume")
+    job.wait_step(160)
+    job.rank(1).kill()
+    job.wait(lambda status: dig(status, "ledger.time.stint.attempt") == 1, "a step after the restart")
+    yield job
+
+
+@contextlib.contextmanager
+def slowing_down(ns):
+    yield ddp(ns, "growth")
+
+
+@contextlib.contextmanager
+def healthy_with_pauses(ns):
+    yield ddp(ns, "pauses")
+
+
+@contextlib.contextmanager
+def healthy_trainer(ns):
+    ns.claim("checkpoints")
+    yield trainer(ns, {"checkpoint": {"claimName": "checkpoints", "everySeconds": 5}})
