@@ -7,11 +7,12 @@ SHELL := bash
 MAKEFLAGS += --no-print-directory
 
 TOOLS := source hack/env.sh &&
-PROGRAMS := tender-operator tender-agent tender-train
+PROGRAMS := tender-operator tender-agent tender-train kubectl-tender
+SANITIZERS ?= asan tsan
 JOBS ?= $(shell nproc)
 
 .PHONY: help demo cluster cluster-down build images dist push test test-unit test-integration test-e2e \
-  test-release bench lint format generate cuda dist-cuda push-cuda gpu-check configure test-images
+  test-release test-sanitizers bench lint format generate cuda dist-cuda push-cuda gpu-check configure test-images
 
 help: ## List these commands
 	@awk -F':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-17s %s\n", $$1, $$2}' Makefile
@@ -27,16 +28,17 @@ cluster: test-images ## Start a local cluster with Tender installed; again, to l
 cluster-down: ## Remove that cluster
 	hack/cluster.sh down
 
-build: configure ## Build the three programs into build/bin
+build: configure ## Build the programs into build/bin
 	$(TOOLS) cmake --build build --parallel $(JOBS) --target $(PROGRAMS)
 
 images: setup-cluster build ## Build the container images into build/images
 	hack/images.sh
 
-dist: setup-cluster build ## Write the chart and the CPU images to dist/
+dist: setup-cluster build ## Write the chart, the CPU images and the kubectl plugin to dist/
 	rm -rf dist && mkdir dist
 	$(TOOLS) helm package helm/tender --destination dist
 	hack/images.sh --archive dist
+	hack/pack-plugin.sh dist
 
 push: setup-push dist ## Publish those images, as in REGISTRY=registry.example.com/tender
 	hack/push.sh '$(REGISTRY)'
@@ -56,6 +58,13 @@ test-e2e: setup-test test-images ## Run the end-to-end tests on a cluster; ARGS 
 
 test-release: setup-push dist ## Install from dist/ on a new cluster, and push it to a local registry
 	hack/test.sh release $(ARGS)
+
+test-sanitizers: setup-build setup-cluster setup-test ## Test the operator and the agent under ASan, UBSan and TSan
+	$(TOOLS) for preset in $(SANITIZERS); do \
+	  cmake --preset $$preset --log-level=WARNING >/dev/null; \
+	  cmake --build build/$$preset --parallel $(JOBS); \
+	  hack/sanitize.sh $$preset $(ARGS); \
+	done
 
 bench: setup-test test-images ## Run every benchmark, or only BENCH=topic
 	hack/bench.sh $(BENCH)

@@ -30,3 +30,10 @@ function(tender_test name)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endfunction()
+
+# tender_link_statically(PROGRAM), unless it has a sanitizer, whose runtime needs the dynamic loader.
+function(tender_link_statically name)
+  if(NOT TENDER_SANITIZE)
+    target_link_options(${name} PRIVATE -static -s -Wl,--gc-sections)
+  endif()
+endfunction()

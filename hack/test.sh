@@ -17,7 +17,10 @@ run_pytest() {
 }
 
 case ${1:-} in
-  unit) ctest --test-dir build --parallel "$(nproc)" --output-on-failure --no-tests=error --progress "${@:2}" ;;
+  unit)
+    ctest --test-dir "${TENDER_BUILD_DIR:-build}" --parallel "$(nproc)" --output-on-failure --no-tests=error \
+      --progress "${@:2}"
+    ;;
   integration) run_pytest tests/integration 3 "${@:2}" ;;
   e2e)
     export CLUSTER_NAME=${CLUSTER_NAME:-tender-test}
@@ -27,6 +30,6 @@ case ${1:-} in
     fi
     run_pytest tests/e2e 4 "${@:2}"
     ;;
-  release) CLUSTER_NAME=tender-release run_pytest tests/release 2 "${@:2}" ;;
+  release) CLUSTER_NAME=tender-release run_pytest tests/release 2 --dist loadfile "${@:2}" ;;
   *) sed -n '2,/^set /s/^# \?//p' "$0" >&2 && exit 2 ;;
 esac

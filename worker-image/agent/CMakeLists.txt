@@ -11,4 +11,4 @@ add_subdirectory(ranks)
 add_subdirectory(run)
 
 tender_program(tender-agent SOURCES main.cc LINKS tender_agent_data tender_agent_run CLI11::CLI11)
-target_link_options(tender-agent PRIVATE -static -s -Wl,--gc-sections)
+tender_link_statically(tender-agent)

@@ -1,0 +1,90 @@
+// What the view needs of a TrainingJob. Fields that are absent, or of another type, read as empty.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "operator/api/time.h"
+
+namespace tender::plugin {
+
+// The last is whatever the others leave of a step.
+inline constexpr auto kPhases =
+    std::to_array<const char*>({"data", "forward", "backward", "sync", "optimizer", "other"});
+inline constexpr size_t kSyncPhase = 3;
+
+struct Worker {
+  int64_t index = 0;
+  std::string node;
+  std::optional<int64_t> rank;
+  std::optional<double> step_seconds;
+  std::optional<int64_t> gpu_percent;
+  std::array<int, kPhases.size()> phase_percent{};  // Their sum is at least 100.
+};
+
+struct Staging {
+  std::string dataset;
+  int64_t percent = 0;
+  std::optional<int64_t> remaining_seconds;
+};
+
+struct TimeSpent {
+  std::string on;
+  int64_t seconds = 0;
+};
+
+struct Job {
+  std::string name;  // NAMESPACE/NAME
+  std::string uid;
+  std::string phase;
+  std::string reason;
+  std::string message;
+  int64_t workers = 0;
+  int64_t ready_workers = 0;
+  int64_t failures = 0;
+  int64_t disruptions = 0;
+  std::vector<Staging> staging;  // The datasets that are being copied.
+
+  std::optional<int64_t> step;
+  std::optional<int64_t> total_steps;
+  std::optional<int64_t> remaining_seconds;
+  std::optional<double> loss;  // May be NaN or infinite.
+  std::optional<double> samples_per_second;
+
+  std::optional<double> goodput_percent;
+  std::vector<TimeSpent> time_spent;  // Only what took any.
+
+  std::string verdict;
+  std::string verdict_message;
+  std::optional<api::Time> verdict_since;
+  std::vector<Worker> listed_workers;
+
+  bool Finished() const { return phase == "Succeeded" || phase == "Failed"; }
+};
+
+// Nothing unless the text is a Kubernetes object.
+std::optional<Job> ParseJob(std::string_view text);
+
+struct WatchEvent {
+  Job job;
+  bool deleted = false;
+};
+// A line of `kubectl get --watch --output-watch-events -o json`. Nothing unless it is about a job.
+std::optional<WatchEvent> ParseWatchEvent(std::string_view line);
+
+// The latest reports, oldest first.
+struct History {
+  std::deque<double> loss;
+  std::deque<double> samples_per_second;
+  std::optional<int64_t> step;
+
+  // Ignores a job that is still at the same step.
+  void Record(const Job& job);
+};
+
+}  // namespace tender::plugin
