@@ -26,6 +26,13 @@ TEST(Config, ReadsJsonAsTheOperatorWritesIt) {
   EXPECT_EQ(config.optimizer.weight_decay, 0);
 }
 
+TEST(Config, TakesAnyLineEndsAndDocumentMarks) {
+  for (const char* text : {"# Mine\repochs: 3\r", "# Mine\r\nepochs: 3\r\n", "# Mine\n---\nepochs: 3\n---\n",
+                           "%YAML 1.2\n---\nepochs: 3\n...\n"}) {
+    EXPECT_EQ(ParseConfig(text).epochs, 3) << text;
+  }
+}
+
 TEST(Config, EveryFaultNamesItsKey) {
   const std::map<std::string, std::string> faults = {
       {"epoch: 3", "trainer.epoch: unknown key"},
@@ -41,6 +48,7 @@ TEST(Config, EveryFaultNamesItsKey) {
       {"model: {name: transformer, heads: 3}", "trainer.model.heads: 3 must divide the width, 128"},
       {"optimizer: {learningRate: .nan}", "trainer.optimizer.learningRate: must be a number"},
       {"optimizer: {momentum: 0.9}", "trainer.optimizer.momentum: applies only to sgd"},
+      {"epochs: 2\n---\nbatchSize: 4", "settings on both sides of a \"---\""},
       {"[1]", "trainer: must be a mapping"},
       {"{", "neither YAML nor JSON"},
   };

@@ -25,6 +25,22 @@ std::string Join(const std::vector<std::string>& words) {
   return text;
 }
 
+// yaml-cpp would read the first and ignore the rest. Its LoadAll() never returns on some stray commas.
+void RefuseSecondDocument(const std::string& text) {
+  for (size_t at = text.find("\n---"); at != std::string::npos; at = text.find("\n---", at + 1)) {
+    if (IsSet(YAML::Load(text.substr(0, at))) && IsSet(YAML::Load(text.substr(at)))) {
+      throw Fatal(kInvalidConfig,
+                  "the configuration has settings on both sides of a \"---\"; remove that line");
+    }
+  }
+}
+
+// To yaml-cpp a lone CR ends no line, so a comment at the top would hide the whole file.
+std::string WithLineFeeds(std::string text) {
+  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
+  return text;
+}
+
 }  // namespace
 
 Section::Section(const YAML::Node& node, std::string path)
@@ -35,7 +51,9 @@ Section::Section(const YAML::Node& node, std::string path)
 
 Section Section::Parse(const std::string& text) {
   try {
-    return {YAML::Load(text), "trainer"};
+    const std::string lines = WithLineFeeds(text);
+    RefuseSecondDocument(lines);
+    return {YAML::Load(lines), "trainer"};
   } catch (const YAML::Exception& error) {
     throw Fatal(kInvalidConfig, std::string("the configuration is neither YAML nor JSON: ") + error.what());
   }
