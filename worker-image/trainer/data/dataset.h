@@ -52,6 +52,8 @@ struct Storage {
   bool file_per_sample = false;
 };
 
+enum class PageCache { kUse, kBypass };
+
 // Reads its files where they are, so all processes of a node share the one copy in the page cache.
 class Dataset : public Samples {
  public:
@@ -63,7 +65,8 @@ class Dataset : public Samples {
   virtual int64_t BlockBytes(Range block) const = 0;
   // Copies a block into `memory`, which has BlockBytes() bytes. The result reads those samples, under the
   // same indices, from there. `memory` and the dataset must outlive it.
-  virtual std::unique_ptr<Samples> LoadBlock(Range block, std::span<std::byte> memory) const = 0;
+  virtual std::unique_ptr<Samples> LoadBlock(Range block, std::span<std::byte> memory,
+                                             PageCache cache) const = 0;
 };
 
 // What a format finds in a folder.

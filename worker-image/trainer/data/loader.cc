@@ -1,5 +1,7 @@
 #include "trainer/data/loader.h"
 
+#include <sched.h>
+
 #include <optional>
 
 #include "trainer/data/stream.h"
@@ -15,6 +17,13 @@ LoaderOptions WithShardSizes(LoaderOptions options, const Dataset& dataset) {
   return options;
 }
 
+// Taking a batch wakes the loader, which would push the training thread off its core just as a step begins.
+// With SCHED_BATCH it keeps its share of the CPU, but waits for a gap, such as the wait for other ranks.
+void StopPreempting() {
+  const sched_param priority{};
+  if (sched_getscheduler(0) == SCHED_OTHER) sched_setscheduler(0, SCHED_BATCH, &priority);
+}
+
 }  // namespace
 
 Loader::Loader(const Dataset& dataset, LoaderOptions options, const Position& start, BatchBuffers& buffers)
@@ -25,6 +34,7 @@ Loader::Loader(const Dataset& dataset, LoaderOptions options, const Position& st
                                                       : DivideUp(kTaskBytes, dataset.layout().input_bytes())),
       crew_(options_.plan.threads) {
   thread_ = std::jthread([this, start](const std::stop_token& stop) {
+    StopPreempting();
     try {
       ReadAhead(stop, start);
     } catch (...) {
@@ -61,7 +71,7 @@ void Loader::ReadAhead(const std::stop_token& stop, const Position& start) {
       if (!WaitForSlot(stop)) return;
       const Share share = order.NextShare(position.consumed);
       if (position.blocks.streams()) {
-        if (!stream) stream.emplace(dataset_, stop);
+        if (!stream) stream.emplace(dataset_, options_.plan.cache, stop);
         FillFromStream(slot, share.turns, order, next.start().epoch < options_.epochs ? &next : nullptr,
                        *stream);
       } else {

@@ -29,7 +29,7 @@ std::string DetectFormat(const std::string& path, const Tree& tree, const Peers&
 bool IsIdx(const std::string& path, const Options& options, const Peers& peers) {
   if (options.format != "auto") return options.format == "idx";
   const bool found = HoldsIdx(path);
-  return peers.sharded ? peers.Total(found ? 1 : 0) > 0 : found;
+  return peers.sharded ? peers.Any(found) : found;
 }
 
 Found OpenFormat(const std::string& path, const Options& options, const Peers& peers,
@@ -75,7 +75,8 @@ std::string Mebibytes(int64_t bytes) { return std::to_string(DivideUp(bytes, 1 <
 void PlanStreaming(const Options& options, const Peers& peers, const Machine& machine, Splits& splits) {
   const Storage storage = splits.train->storage();
   const int processes = peers.local_world_size;
-  if (peers.Total(ShouldStream(storage, options, machine, processes) ? 1 : 0) == 0) return;
+  splits.train_plan.cache = ChooseCache(storage, machine);
+  if (!peers.Any(ShouldStream(storage, options, machine, processes))) return;
   const int64_t buffer_bytes = StreamBufferBytes(options, machine, processes);
   const Blocks blocks = splits.train_plan.blocks = AgreeOnBlocks(ChooseBlocks(storage, buffer_bytes), peers);
   splits.notes.push_back("streaming " + Mebibytes(storage.cached_bytes) + " with " +

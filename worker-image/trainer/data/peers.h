@@ -23,6 +23,7 @@ struct Peers {
   std::vector<int64_t> Gather(int64_t value) const;
   int64_t Total(int64_t value) const;
   int64_t Max(int64_t value) const;
+  bool Any(bool value) const { return Total(value ? 1 : 0) > 0; }
   // Every name that any worker has, sorted. Names hold no NUL.
   std::vector<std::string> Union(const std::vector<std::string>& names) const;
   // Throws Fatal(kInvalidData) unless all ranks pass the same value. `what` is a plural.

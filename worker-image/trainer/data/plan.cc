@@ -52,6 +52,12 @@ Blocks ChooseBlocks(const Storage& storage, int64_t buffer_bytes) {
   return {block_samples, block_samples * AtLeastOne(pool_bytes / block_bytes)};
 }
 
+// Filling and evicting the cache takes three times the CPU of a direct read. And blocks come in a new order
+// each epoch, so a cache for two thirds of them would save less than a third of the reads.
+PageCache ChooseCache(const Storage& storage, const Machine& machine) {
+  return storage.cached_bytes / 3 * 2 > machine.memory_bytes ? PageCache::kBypass : PageCache::kUse;
+}
+
 int ChooseThreads(const Options& options, const Machine& machine, int processes) {
   return options.threads > 0 ? options.threads : std::clamp(machine.cpus / processes, 1, kMostThreads);
 }

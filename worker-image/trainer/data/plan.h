@@ -19,11 +19,12 @@ struct Blocks {
   bool operator==(const Blocks&) const = default;
 };
 
-// The same on every rank, but for `threads`.
+// The same on every rank, but for `threads` and `cache`.
 struct Plan {
   std::vector<int64_t> shard_sizes;  // In samples, by worker. Replicated data is one shard, read by all.
   Blocks blocks;
   int threads = 1;
+  PageCache cache = PageCache::kUse;  // For a stream's blocks.
 
   int64_t samples() const;
   // Of the largest shard, which sets the length of an epoch.
@@ -35,6 +36,7 @@ bool ShouldStream(const Storage& storage, const Options& options, const Machine&
 // What one process may hold of a stream: the pool that it reads, and the next.
 int64_t StreamBufferBytes(const Options& options, const Machine& machine, int processes);
 Blocks ChooseBlocks(const Storage& storage, int64_t buffer_bytes);
+PageCache ChooseCache(const Storage& storage, const Machine& machine);
 int ChooseThreads(const Options& options, const Machine& machine, int processes);
 
 }  // namespace tender::trainer::data

@@ -2,7 +2,7 @@
 
 namespace tender::trainer::data {
 
-void Pool::Load(const Dataset& dataset, const EpochOrder& order, int64_t turn, Crew& crew,
+void Pool::Load(const Dataset& dataset, const EpochOrder& order, int64_t turn, PageCache cache, Crew& crew,
                 const std::stop_token& stop) {
   const auto for_each_block = [&](const std::function<void(Block&)>& work) {
     crew.Run(std::ssize(blocks_), [&](int64_t i) {
@@ -28,8 +28,8 @@ void Pool::Load(const Dataset& dataset, const EpochOrder& order, int64_t turn, C
   // Pages cost nothing until they are touched, so room to spare is free and saves mapping again.
   if (total_bytes >= std::ssize(memory_.bytes())) memory_ = Mapping::Anonymous(total_bytes * 5 / 4 + 1);
   for_each_block([&](Block& block) {
-    block.loaded =
-        dataset.LoadBlock(block.samples, memory_.bytes().subspan(block.bytes.begin, block.bytes.size()));
+    block.loaded = dataset.LoadBlock(block.samples,
+                                     memory_.bytes().subspan(block.bytes.begin, block.bytes.size()), cache);
   });
 }
 
@@ -62,7 +62,7 @@ const Pool& Stream::Reach(const EpochOrder& order, int64_t turn, const EpochOrde
 
 void Stream::ReadAhead(const EpochOrder& order, int64_t turn) {
   loading_ = std::async(std::launch::async,
-                        [this, order, turn] { next_.Load(dataset_, order, turn, crew_, stop_); });
+                        [this, order, turn] { next_.Load(dataset_, order, turn, cache_, crew_, stop_); });
 }
 
 }  // namespace tender::trainer::data

@@ -16,7 +16,7 @@ namespace tender::trainer::data {
 class Pool {
  public:
   // Replaces the contents with the pool that `turn` is in. Throws once `stop` is requested.
-  void Load(const Dataset& dataset, const EpochOrder& order, int64_t turn, Crew& crew,
+  void Load(const Dataset& dataset, const EpochOrder& order, int64_t turn, PageCache cache, Crew& crew,
             const std::stop_token& stop);
 
   bool Holds(const EpochOrder& order, int64_t turn) const;
@@ -41,7 +41,8 @@ class Pool {
 // One thread may call. `dataset` must outlive it.
 class Stream {
  public:
-  Stream(const Dataset& dataset, std::stop_token stop) : dataset_(dataset), stop_(std::move(stop)) {}
+  Stream(const Dataset& dataset, PageCache cache, std::stop_token stop)
+      : dataset_(dataset), cache_(cache), stop_(std::move(stop)) {}
 
   // Waits for the pool that `turn` is in, which is valid until the next call. `next_epoch` may be null.
   const Pool& Reach(const EpochOrder& order, int64_t turn, const EpochOrder* next_epoch);
@@ -50,6 +51,7 @@ class Stream {
   void ReadAhead(const EpochOrder& order, int64_t turn);
 
   const Dataset& dataset_;
+  const PageCache cache_;
   const std::stop_token stop_;
   Crew crew_{kDiskThreads};
   Pool current_;

@@ -97,9 +97,9 @@ std::vector<std::string> Tree::Children(const std::string& path) const {
   return names;
 }
 
-std::optional<std::string> Tree::ValidationFolder() const {
+std::optional<std::string> Tree::ValidationFolder(const Peers& peers) const {
   for (const char* path : {"val/", "validation/", "valid/", "test/"}) {
-    if (Find(path) != nullptr) return path;
+    if (peers.Any(Find(path) != nullptr)) return path;
   }
   return std::nullopt;
 }

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "trainer/data/peers.h"
+
 namespace tender::trainer::data {
 
 // By the name's ending, in any case. Other images are those that torchvision would take and we cannot read.
@@ -26,8 +28,8 @@ struct Tree {
   int64_t Count(FileKind kind) const;
   // The names of the folders directly in `path`, sorted.
   std::vector<std::string> Children(const std::string& path) const;
-  // The first of val/, validation/, valid/ and test/ that exists.
-  std::optional<std::string> ValidationFolder() const;
+  // The first of val/, validation/, valid/ and test/ that any rank has. All ranks must call.
+  std::optional<std::string> ValidationFolder(const Peers& peers) const;
 };
 
 // Follows links, but not round a loop. Leaves out hidden names, __MACOSX and lost+found. A path to one file

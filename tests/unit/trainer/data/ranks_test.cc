@@ -97,6 +97,16 @@ TEST(Ranks, GiveAShardOfShortFilesTheOthersLayout) {
   EXPECT_EQ(all[0].train_plan.shard_sizes, (std::vector<int64_t>{0, 6}));
 }
 
+TEST(Ranks, AgreeOnTheSplitsThoughAShardLacksTheirFolders) {
+  const Scratch dir;
+  dir.Write("0/train/a.npy", Bytes(70, 4));
+  dir.Write("0/test/b.npy", Bytes(71, 4));
+  dir.Write("1/val/c.npy", Bytes(72, 4));
+  const std::vector<Splits> all = OpenAll(dir, {{"0"}, {"1"}}, true);
+  EXPECT_EQ(all[0].train_plan.shard_sizes, (std::vector<int64_t>{6, 0}));
+  EXPECT_EQ(all[0].validation_plan.shard_sizes, (std::vector<int64_t>{0, 8}));
+}
+
 TEST(Ranks, RefuseDataThatDiffersBetweenThem) {
   const Scratch dir;
   dir.Write("0/a.npy", Bytes(70, 4));

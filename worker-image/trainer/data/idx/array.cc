@@ -8,6 +8,8 @@
 #include <array>
 #include <system_error>
 
+#include "trainer/data/block_file.h"
+
 namespace tender::trainer::data {
 namespace {
 
@@ -136,7 +138,9 @@ void IdxArray::Share(const Peers& peers) {
   posix_fadvise(plain_.get(), 0, 0, POSIX_FADV_RANDOM);  // Reading past a block would only be thrown away.
 }
 
-void IdxArray::ReadValues(int64_t first, std::span<std::byte> into) const {
+void IdxArray::ReadValues(int64_t first, std::span<std::byte> into, PageCache cache) const {
+  if (cache == PageCache::kBypass && !gzipped_)
+    return BlockFile(path_, cache).Read(header_.header_bytes + first, into);
   ReadAt(plain_.get(), path_, header_.header_bytes + first, into);
 }
 

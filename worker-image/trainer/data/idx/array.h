@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "trainer/data/dataset.h"
 #include "trainer/data/file.h"
 #include "trainer/data/peers.h"
 
@@ -33,7 +34,7 @@ class IdxArray {
   bool gzipped() const { return gzipped_; }
   std::span<const std::byte> values() const { return mapping_.bytes().subspan(header_.header_bytes); }
   // One large read, where values() would fault page by page.
-  void ReadValues(int64_t first, std::span<std::byte> into) const;
+  void ReadValues(int64_t first, std::span<std::byte> into, PageCache cache = PageCache::kUse) const;
 
  private:
   void Inflate();

@@ -65,9 +65,10 @@ class IdxDataset : public Dataset {
     return (selection_.Record(block.end - 1) + 1 - selection_.Record(block.begin)) * pixels_;
   }
 
-  std::unique_ptr<Samples> LoadBlock(Range block, std::span<std::byte> memory) const override {
+  std::unique_ptr<Samples> LoadBlock(Range block, std::span<std::byte> memory,
+                                     PageCache cache) const override {
     const int64_t first_record = selection_.Record(block.begin);
-    pair_->images.ReadValues(first_record * pixels_, memory);
+    pair_->images.ReadValues(first_record * pixels_, memory, cache);
     return std::make_unique<Block>(*this, memory.data(), first_record);
   }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "trainer/data/block_file.h"
 #include "trainer/data/crew.h"
 #include "trainer/data/file.h"
 #include "trainer/data/image/decode.h"
@@ -72,14 +73,15 @@ class ImageDataset : public Dataset {
     return bytes;
   }
 
-  std::unique_ptr<Samples> LoadBlock(Range block, std::span<std::byte> memory) const override {
+  std::unique_ptr<Samples> LoadBlock(Range block, std::span<std::byte> memory,
+                                     PageCache cache) const override {
     std::vector<std::span<const std::byte>> files;
     for (int64_t index = block.begin; index < block.end; ++index) {
       const std::string path = images_.Path(index);
-      const Descriptor file = OpenFile(path);
-      const size_t file_bytes = FileBytes(file.get(), path);
+      BlockFile file(path, cache);
+      const size_t file_bytes = FileBytes(file.fd(), path);
       if (file_bytes > memory.size()) Refuse(path, "has grown; a dataset must not change during training");
-      ReadAt(file.get(), path, 0, memory.first(file_bytes));
+      file.Read(0, memory.first(file_bytes));
       files.emplace_back(memory.first(file_bytes));
       memory = memory.subspan(file_bytes);
     }

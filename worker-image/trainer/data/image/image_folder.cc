@@ -67,9 +67,9 @@ void NoteSkipped(const Skipped& skipped, const Peers& peers, std::vector<std::st
 }  // namespace
 
 Found OpenImageFolder(const Tree& tree, const Options& options, const Peers& peers) {
-  const std::string under = peers.Total(HasTrainFolder(tree) ? 1 : 0) > 0 ? "train/" : "";
+  const std::string under = peers.Any(HasTrainFolder(tree)) ? "train/" : "";
   const auto own_split =
-      under.empty() || options.validation_fraction > 0 ? std::nullopt : tree.ValidationFolder();
+      under.empty() || options.validation_fraction > 0 ? std::nullopt : tree.ValidationFolder(peers);
   const std::vector<std::string> classes = peers.Union(tree.Children(under));
 
   ImageList train(tree.root);

@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <atomic>
+#include <functional>
 
+#include "trainer/data/block_file.h"
 #include "trainer/data/file.h"
 #include "trainer/data/npy/table.h"
 
@@ -47,14 +49,19 @@ class OpenFiles {
   std::atomic<int64_t> room_;
 };
 
-Table ReadRows(int fd, const Series& series, Range rows, std::byte* into) {
-  const NpyHeader& header = series.header;
-  const bool by_column = header.fortran_order && rows.size() < header.rows;
+bool IsScattered(const NpyHeader& header, Range rows) {
+  return header.fortran_order && rows.size() < header.rows;
+}
+
+// `read` takes an offset in the file, and the bytes to fill.
+template <class Reader>
+Table ReadRows(const NpyHeader& header, Range rows, std::byte* into, const Reader& read) {
+  const bool by_column = IsScattered(header, rows);
   const int64_t step_bytes = by_column ? header.type.size_bytes : header.row_bytes();
   const int64_t read_bytes = rows.size() * step_bytes;
   for (int64_t column = 0; column < (by_column ? header.columns : 1); ++column) {
-    ReadAt(fd, series.path, header.data_offset + (column * header.rows + rows.begin) * step_bytes,
-           std::span(into + column * read_bytes, read_bytes));
+    read(header.data_offset + (column * header.rows + rows.begin) * step_bytes,
+         std::span(into + column * read_bytes, read_bytes));
   }
   return {&header, rows, into};
 }
@@ -87,7 +94,11 @@ class WindowDataset : public Dataset {
     const Range rows = RowsOf(number, {index, index + 1});
     scratch.resize(std::max<size_t>(scratch.size(), rows.size() * series.header.row_bytes()));
     Descriptor holder;
-    Cut(ReadRows(files_.Get(number, series.path, holder), series, rows, scratch.data()), rows, input, target);
+    const int fd = files_.Get(number, series.path, holder);
+    const auto read = [&](int64_t offset, std::span<std::byte> bytes) {
+      ReadAt(fd, series.path, offset, bytes);
+    };
+    Cut(ReadRows(series.header, rows, scratch.data(), read), rows, input, target);
   }
 
   int64_t BlockBytes(Range block) const override {
@@ -99,16 +110,18 @@ class WindowDataset : public Dataset {
     return bytes;
   }
 
-  std::unique_ptr<Samples> LoadBlock(Range block, std::span<std::byte> memory) const override {
+  std::unique_ptr<Samples> LoadBlock(Range block, std::span<std::byte> memory,
+                                     PageCache cache) const override {
     const Range numbers = SeriesIn(block);
     std::vector<Table> tables;
     std::byte* into = memory.data();
     for (int64_t number = numbers.begin; number < numbers.end; ++number) {
       const Series& series = series_[number];
-      const Descriptor file = OpenFile(series.path);
-      posix_fadvise(file.get(), 0, 0, POSIX_FADV_RANDOM);  // What follows the block is not wanted soon.
-      tables.push_back(ReadRows(file.get(), series, RowsOf(number, block), into));
-      into += tables.back().rows.size() * series.header.row_bytes();
+      const Range rows = RowsOf(number, block);
+      // The pieces of neighbouring columns can share a page.
+      BlockFile file(series.path, IsScattered(series.header, rows) ? PageCache::kUse : cache);
+      tables.push_back(ReadRows(series.header, rows, into, std::bind_front(&BlockFile::Read, &file)));
+      into += rows.size() * series.header.row_bytes();
     }
     return std::make_unique<Block>(*this, numbers, std::move(tables));
   }

@@ -143,7 +143,7 @@ struct Survey {
     peers.RequireSame(columns == 0 ? most_columns : columns, "columns", "all files must have the same");
     columns = most_columns;
     most_rows = peers.Max(most_rows);
-    all_halves = peers.Total(all_halves ? 0 : 1) == 0;
+    all_halves = !peers.Any(!all_halves);
     if (!peers.sharded) return;
     files = peers.Total(files) / peers.local_world_size;
     short_files = peers.Total(short_files) / peers.local_world_size;
@@ -153,9 +153,9 @@ struct Survey {
 }  // namespace
 
 Found OpenWindows(const Tree& tree, const Options& options, const Peers& peers) {
-  const std::string under = tree.Find("train/") != nullptr ? "train/" : "";
+  const std::string under = peers.Any(tree.Find("train/") != nullptr) ? "train/" : "";
   const auto own_split =
-      under.empty() || options.validation_fraction > 0 ? std::nullopt : tree.ValidationFolder();
+      under.empty() || options.validation_fraction > 0 ? std::nullopt : tree.ValidationFolder(peers);
   std::vector<Series> train = ReadSeries(tree, under);
   std::vector<Series> validation = own_split ? ReadSeries(tree, *own_split) : std::vector<Series>();
 
