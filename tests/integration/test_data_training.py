@@ -9,10 +9,11 @@ from PIL import Image
 
 from data_driver import read
 from memory_limit import drop_from_cache, memory_limit
-from trainer_harness import Run, learnable_images, write_idx
+from trainer_harness import Run, in_torch, learnable_images, read_checkpoint, write_idx
 
 FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
 SMALL = {"model": {"name": "mlp", "hidden": [16]}, "batchSize": 8}
+ALONE = {"LOCAL_RANK": "0", "LOCAL_WORLD_SIZE": "1"}
 
 
 def accuracy(run):
@@ -91,8 +92,7 @@ def test_uneven_shards_that_lack_classes_take_equal_steps_and_agree_on_labels(tm
     flags = "--sharded", "--checkpoint-every-steps", 4, "--checkpoint-keep", 99
 
     def train(folders):
-        alone = {"LOCAL_RANK": "0", "LOCAL_WORLD_SIZE": "1"}
-        return Run(tmp_path, config, folders, *flags, ranks=len(folders), env=lambda _: alone).succeed()
+        return Run(tmp_path, config, folders, *flags, ranks=len(folders), env=lambda _: ALONE).succeed()
 
     run = train(shards)
     assert [run.progress("step", rank)[-1] for rank in (0, 1)] == [30, 30]
@@ -103,6 +103,37 @@ def test_uneven_shards_that_lack_classes_take_equal_steps_and_agree_on_labels(tm
     (tmp_path / "0/train/red/0.png").rename(tmp_path / "1/train/red/moved.png")
     moved = train(shards)
     assert "epoch 10 starts again" in moved.output() and samples(moved) == [23, 8]
+
+
+def test_unequal_shards_weigh_every_sample_alike(tmp_path):
+    images, labels = learnable_images(30)
+    parts = [slice(0, 1), slice(1, 25), slice(25, 30)]
+    shards = [write_idx(tmp_path / str(part.start), images[part], labels[part]) for part in parts]
+    config = SMALL | {"epochs": 3, "optimizer": {"name": "sgd", "learningRate": 0.1}}
+    # Three workers of two ranks take a whole epoch in each step, as one process does with all the data.
+    spread = Run(
+        tmp_path / "spread",
+        config | {"batchSize": 12},
+        [shard for shard in shards for _ in range(2)],
+        "--sharded",
+        ranks=6,
+        env=lambda rank: {"LOCAL_RANK": str(rank % 2), "LOCAL_WORLD_SIZE": "2"},
+    ).succeed()
+    assert samples(spread) == [3, 0, 36, 36, 9, 6]
+    alone = Run(tmp_path, config | {"batchSize": 30}, write_idx(tmp_path / "all", images, labels)).succeed()
+    expected = read_checkpoint(alone.checkpoint())
+    for name, value in read_checkpoint(spread.checkpoint()).items():
+        np.testing.assert_allclose(value, expected[name], atol=1e-6, err_msg=name)
+
+
+def test_the_empty_batches_of_a_small_shard_leave_batch_norm_alone(tmp_path):
+    shards = [write_idx(tmp_path / str(count), *learnable_images(count)) for count in (4, 80)]
+    in_torch("trainer_reference.save_script", tmp_path / "module.pt")
+    config = SMALL | {"model": {"file": str(tmp_path / "module.pt")}}
+    run = Run(tmp_path, config, shards, "--sharded", ranks=2, env=lambda _: ALONE).succeed()
+    assert run.progress("step")[-1] == 10
+    model = in_torch("trainer_reference.read_model", run.checkpoints / "model.pt")
+    assert model["norm.num_batches_tracked"] == 4
 
 
 def test_the_ranks_of_a_worker_share_one_inflated_copy(tmp_path):

@@ -4,8 +4,11 @@ import json
 import os
 import pty
 import re
+import signal
 import subprocess
 import sys
+import time
+from pathlib import Path
 
 import pytest
 
@@ -45,6 +48,44 @@ def test_every_rank_reports_its_first_and_last_step_and_only_rank_0_speaks(tmp_p
     assert run.output().endswith("test accuracy: 100.00%\n")
     assert "\r" not in run.output()
     assert "epoch" not in run.output(1)
+
+
+def script(tmp_path, kind):
+    in_torch("trainer_reference.save_script", tmp_path / "module.pt", kind)
+    return SMALL | {"model": {"file": str(tmp_path / "module.pt")}}
+
+
+def test_every_wait_for_a_frozen_rank_counts_as_sync(tmp_path):
+    data = write_idx(tmp_path / "data", *learnable_images(400_000))  # One epoch outlasts the test.
+    # Ranks also wait for this module's buffers, and for each other's votes.
+    with Run(tmp_path, script(tmp_path, "custom") | {"batchSize": 2}, data, ranks=2) as run:
+
+        def next_sync():
+            count = len(run.progress("seconds"))
+            run.wait_until(lambda: len(run.progress("seconds")) > count + 1)
+            return run.progress("seconds")[-1]["sync"]
+
+        for _ in range(4):
+            before = next_sync()
+            run.processes[1].send_signal(signal.SIGSTOP)
+            time.sleep(1.5)
+            run.processes[1].send_signal(signal.SIGCONT)
+            assert next_sync() - before > 1
+
+
+def test_frozen_weights_are_sent_once_and_not_in_every_step(tmp_path, data):
+    with Run(tmp_path, script(tmp_path, "frozen") | {"epochs": 1_000_000}, data, ranks=2) as run:
+        run.wait_until(lambda: max(run.progress("step"), default=0) > 50)
+        written = int(re.search(r"wchar: (\d+)", Path(f"/proc/{run.processes[0].pid}/io").read_text())[1])
+        run.processes[0].terminate()
+        assert run.exit_codes() == [143, 143]
+    frozen_bytes = 4 * 64 * 4096
+    assert frozen_bytes < written < frozen_bytes * run.progress("step")[-1] / 4
+
+
+def test_scores_may_come_from_a_convolution(tmp_path, data):
+    config = script(tmp_path, "convolution") | {"optimizer": {"learningRate": 0.05}}
+    assert Run(tmp_path, config, data).succeed().output().endswith("test accuracy: 100.00%\n")
 
 
 def test_progress_goes_down_a_fifo_and_a_reader_that_leaves_stops_nothing(tmp_path, data):
@@ -109,6 +150,17 @@ def test_bad_settings_are_fatal_and_named(tmp_path, data):
     assert "nowhere" in Run(tmp_path, SMALL, tmp_path / "nowhere").fatal("InvalidData")
 
 
+@pytest.mark.parametrize(
+    ("flag", "named"),
+    [("--checkpoints=saved", "whether they have --checkpoints"), ("--sharded", "--sharded")],
+)
+def test_ranks_that_were_started_differently_are_refused(tmp_path, data, flag, named):
+    prefix = ["env", "--chdir", tmp_path, "sh", "-c", 'exec "$@" $MORE', "-"]
+    more = [{"MORE": flag}, {}]
+    run = Run(tmp_path, SMALL, data, ranks=2, prefix=prefix, env=more.__getitem__, save=False)
+    assert f"the ranks differ in {named};" in run.fatal("InvalidConfig")
+
+
 def test_a_checkpoint_folder_that_cannot_be_made_fails_before_training(tmp_path, data):
     (tmp_path / "checkpoints").write_text("a file")
     run = Run(tmp_path, SMALL, data)
@@ -129,6 +181,4 @@ def test_a_checkpoint_folder_that_cannot_be_made_fails_before_training(tmp_path,
     ],
 )
 def test_a_module_that_would_train_wrongly_is_refused(tmp_path, data, kind, said):
-    in_torch("trainer_reference.save_script", tmp_path / "module.pt", kind)
-    config = SMALL | {"model": {"file": str(tmp_path / "module.pt")}}
-    assert said in Run(tmp_path, config, data, ranks=2).fatal("InvalidModel")
+    assert said in Run(tmp_path, script(tmp_path, kind), data, ranks=2).fatal("InvalidModel")

@@ -82,6 +82,10 @@ def save_script(path, kind="custom"):
         "dropout": lambda: Custom(0.3),
         "unused": Unused,
         "rebinding": Rebinding,
+        "frozen": lambda: nn.Sequential(
+            nn.Flatten(), nn.Linear(64, 4096).requires_grad_(False), nn.Linear(4096, 1), nn.Linear(1, 4)
+        ),
+        "convolution": lambda: nn.Conv2d(1, 4, 8),
         "wrong outputs": lambda: nn.Sequential(nn.Flatten(), nn.Linear(64, 7)),
         "wrong inputs": lambda: nn.Sequential(nn.Flatten(), nn.Linear(100, 4)),
     }[kind]()

@@ -55,8 +55,9 @@ Replicas::Replicas(Group& group, const Model& model, Buckets buckets)
       buckets_(std::move(buckets)) {
   if (group.process_group() == nullptr) return;
   c10d::verify_params_across_processes(Share(group), parameters_, std::nullopt);
-  Broadcast(parameters_);
-  Broadcast(buffers_);
+  std::vector<at::Tensor> state;
+  for (const NamedTensor& each : model.state()) state.push_back(each.tensor);
+  Broadcast(state);
   if (buckets_.empty()) buckets_ = FirstBuckets(parameters_);
   reducer_ =
       MakeReducer(parameters_, buckets_, Share(group), std::vector<bool>(), c10d::kDefaultBucketBytesCap,

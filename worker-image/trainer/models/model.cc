@@ -21,21 +21,28 @@ std::vector<at::Tensor> Model::Parameters() const {
   return parameters;
 }
 
-std::vector<at::Tensor> Model::Buffers() const {
-  std::vector<at::Tensor> buffers;
-  for (const auto& [name, tensor] : state_) {
-    if (!tensor.requires_grad()) buffers.push_back(tensor);
-  }
-  return buffers;
+std::vector<at::Tensor> Model::CopyBuffers() const {
+  std::vector<at::Tensor> copies;
+  copies.reserve(buffers_.size());
+  for (const at::Tensor& buffer : buffers_) copies.push_back(buffer.detach().clone());
+  return copies;
+}
+
+void Model::RestoreBuffers(const std::vector<at::Tensor>& copies) {
+  for (size_t i = 0; i < copies.size(); ++i) buffers_[i].detach().copy_(copies[i]);
+}
+
+at::Tensor Model::AddState(const std::string& name, const at::Tensor& value) {
+  state_.push_back({name, value.to(device_)});
+  return state_.back().tensor;
 }
 
 at::Tensor Model::AddParameter(const std::string& name, const at::Tensor& value) {
-  return AddBuffer(name, value).requires_grad_();
+  return AddState(name, value).requires_grad_();
 }
 
 at::Tensor Model::AddBuffer(const std::string& name, const at::Tensor& value) {
-  state_.push_back({name, value.to(device_)});
-  return state_.back().tensor;
+  return buffers_.emplace_back(AddState(name, value));
 }
 
 Model::Linear Model::AddLinear(const std::string& name, int64_t inputs, int64_t outputs) {

@@ -31,9 +31,12 @@ class Model {
   // Whether a training step's result can depend on the buffers. Batch norm only writes to its own.
   virtual bool ReadsBuffersInTraining() const { return false; }
 
-  // Those that are trained, each once however many names it has; and the others.
+  // Those that are trained, each once however many names it has; and those that Forward() may change. A
+  // frozen parameter is neither.
   std::vector<at::Tensor> Parameters() const;
-  std::vector<at::Tensor> Buffers() const;
+  const std::vector<at::Tensor>& Buffers() const { return buffers_; }
+  std::vector<at::Tensor> CopyBuffers() const;
+  void RestoreBuffers(const std::vector<at::Tensor>& copies);
 
  protected:
   struct Linear {
@@ -44,7 +47,8 @@ class Model {
 
   explicit Model(at::Device device) : device_(device) {}
 
-  // Both take a tensor's first value from the CPU, so that a seed gives the same weights on every device.
+  // Each takes a tensor's first value from the CPU, so that a seed gives the same weights on every device.
+  at::Tensor AddState(const std::string& name, const at::Tensor& value);
   at::Tensor AddParameter(const std::string& name, const at::Tensor& value);
   at::Tensor AddBuffer(const std::string& name, const at::Tensor& value);
   // Initialised as torch.nn.Linear is.
@@ -53,6 +57,7 @@ class Model {
  private:
   at::Device device_;
   std::vector<NamedTensor> state_;
+  std::vector<at::Tensor> buffers_;
 };
 
 // How many values a model gives for one sample.

@@ -19,12 +19,9 @@ class Script : public Model {
         throw std::runtime_error(name +
                                  " is not float32; save it so, and choose a type with trainer.precision");
       }
-      Adopt(name, parameter);
+      AddState(name, MadeDense(parameter));
     }
-    for (const auto& [name, buffer] : module_.named_buffers()) {
-      Adopt(name, buffer);
-      buffers_.push_back(buffer);
-    }
+    for (const auto& [name, buffer] : module_.named_buffers()) AddBuffer(name, MadeDense(buffer));
     if (Parameters().empty()) throw std::runtime_error("it has no parameter that requires a gradient");
     Probe(layout, device);
   }
@@ -38,18 +35,16 @@ class Script : public Model {
   bool ReadsBuffersInTraining() const override { return true; }
 
  private:
-  void Adopt(const std::string& name, const at::Tensor& tensor) {
+  static at::Tensor MadeDense(const at::Tensor& tensor) {
     if (!tensor.is_non_overlapping_and_dense()) tensor.set_data(tensor.detach().contiguous());
-    AddBuffer(name, tensor);
+    return tensor;
   }
 
   // Runs two blank samples through the module, and leaves it as it was. Returns whether batch norm counted
   // them.
   bool TryOut(const at::Tensor& inputs, bool training, int64_t outputs) {
     const c10::NoGradGuard no_grad;
-    std::vector<at::Tensor> before;
-    before.reserve(buffers_.size());
-    for (const at::Tensor& buffer : buffers_) before.push_back(buffer.clone());
+    const std::vector<at::Tensor> before = CopyBuffers();
     if (const at::Tensor result = Forward(inputs, training);
         result.numel() != 2 * outputs || result.size(0) != 2) {
       throw std::runtime_error(c10::str("for inputs of ", inputs.sizes(), " it returns ", result.sizes(),
@@ -58,13 +53,14 @@ class Script : public Model {
     bool counted = false;
     size_t i = 0;
     for (const auto& [name, buffer] : module_.named_buffers()) {
-      if (!buffer.is_same(buffers_[i])) {
+      if (!buffer.is_same(Buffers()[i])) {
         throw std::runtime_error("forward() assigns to the buffer " + name +
                                  "; update it in place, with copy_()");
       }
       counted |= IsBatchCounter(name) && !buffer.equal(before[i]);
-      buffer.copy_(before[i++]);
+      ++i;
     }
+    RestoreBuffers(before);
     return counted;
   }
 
@@ -84,7 +80,6 @@ class Script : public Model {
   }
 
   torch::jit::Module module_;
-  std::vector<at::Tensor> buffers_;
   std::optional<bool> training_;
 };
 

@@ -60,10 +60,15 @@ class TorchLearner : public Learner {
   }
 
   data::Batch Step(data::Loader& loader, int64_t batches, int64_t steps_done, double learning_rate) override {
-    // Dropout draws from a seed of its own in each step, so the step's number is all the random state there
-    // is.
-    Seed(device_->id(), data::Mix(data::Mix(~config_.seed, steps_done), group_.rank()));
-    if (model_->ReadsBuffersInTraining()) replicas_.BroadcastBuffers();
+    // Each step has a seed of its own, so its number is all the random state there is. A module on a GPU may
+    // draw on the CPU too, as to skip a layer.
+    const uint64_t seed = data::Mix(data::Mix(~config_.seed, steps_done), group_.rank());
+    Seed(at::kCPU, seed);
+    if (IsGpu(*device_)) Seed(device_->id(), seed);
+    if (model_->ReadsBuffersInTraining()) {
+      replicas_.BroadcastBuffers();
+      CountWaitForRanks();
+    }
     data::Batch total;
     for (int64_t i = 0; i < batches; ++i) {
       const data::Batch batch = loader.Next();
@@ -78,6 +83,7 @@ class TorchLearner : public Learner {
   }
 
   void DiscountPause() override { device_->Mark(nullptr); }
+  void CountWaitForRanks() override { device_->Mark(&PhaseSeconds::sync); }
   PhaseSeconds Seconds() override { return device_->Seconds(); }
   LossTotal RecentLoss() override { return device_->Peek(loss_sum_, loss_batches_); }
   LossTotal ExactLoss() override { return {loss_sum_.item<double>(), loss_batches_}; }
@@ -131,7 +137,10 @@ class TorchLearner : public Learner {
 
   // Images lie in memory with their channels last, so this view of them is channels-last too.
   at::Tensor Predict(const at::Tensor& inputs, bool training) {
-    return model_->Forward(layout_.is_image() ? inputs.permute({0, 3, 1, 2}) : inputs, training);
+    const at::Tensor outputs =
+        model_->Forward(layout_.is_image() ? inputs.permute({0, 3, 1, 2}) : inputs, training);
+    // A network of convolutions alone gives its scores as [batch, classes, 1, 1].
+    return layout_.classes > 0 && outputs.dim() > 2 ? outputs.flatten(1) : outputs;
   }
 
   at::Tensor Loss(const at::Tensor& outputs, const at::Tensor& targets) const {
@@ -152,12 +161,21 @@ class TorchLearner : public Learner {
     return Loss(Predict(pair, true).narrow(0, 0, 1), targets.narrow(0, 0, 1));
   }
 
-  void Accumulate(const data::Batch& batch, int64_t batches, bool last) {
-    at::Tensor loss = TrainingLoss(batch);
-    if (batch.count > 0) {
+  // On a CPU, plain arithmetic saves five dispatched operations, which a small model's step notices.
+  void AddToTotal(const at::Tensor& loss) {
+    if (loss.is_cpu() && loss.scalar_type() == at::kFloat) {
+      *loss_sum_.data_ptr<double>() += *loss.const_data_ptr<float>();
+    } else {
       loss_sum_.add_(loss.detach());
-      ++loss_batches_;
     }
+    ++loss_batches_;
+  }
+
+  void Accumulate(const data::Batch& batch, int64_t batches, bool last) {
+    // The blank that stands in for an empty batch must not reach batch norm's statistics.
+    const auto buffers = batch.count == 0 ? model_->CopyBuffers() : std::vector<at::Tensor>();
+    at::Tensor loss = TrainingLoss(batch);
+    if (batch.count > 0) AddToTotal(loss);
     // Ranks are averaged evenly, so one with fewer samples must weigh less.
     const double weight =
         static_cast<double>(batch.count * group_.size()) / static_cast<double>(batch.global_count * batches);
@@ -166,6 +184,7 @@ class TorchLearner : public Learner {
     device_->Mark(&PhaseSeconds::forward);
     replicas_.Backward(loss, last, [this] { device_->Mark(&PhaseSeconds::backward); });
     device_->Mark(&PhaseSeconds::sync);
+    model_->RestoreBuffers(buffers);
     train_feed_->Release(batch.slot);
   }
 
@@ -200,6 +219,8 @@ std::shared_ptr<Device> OpenDevice(DeviceChoice choice, int local_rank, bool det
   const bool gpu = choice == DeviceChoice::kCuda || (choice == DeviceChoice::kAuto && HasGpu());
   return gpu ? OpenGpu(local_rank) : OpenCpu();
 }
+
+bool IsGpu(const Device& device) { return device.id().is_cuda(); }
 
 std::unique_ptr<Learner> MakeLearner(const Config& config, const data::SampleLayout& layout,
                                      std::shared_ptr<Device> device, Group& group,

@@ -36,8 +36,10 @@ class Learner {
   // with the counts of all of them.
   virtual data::Batch Step(data::Loader& loader, int64_t batches, int64_t steps_done,
                            double learning_rate) = 0;
-  // Keeps the time since the last step out of the phases.
+  // Time between steps would count as a wait for data. These keep it out of the phases, or count it as a wait
+  // for the other ranks.
   virtual void DiscountPause() = 0;
+  virtual void CountWaitForRanks() = 0;
   virtual protocol::PhaseSeconds Seconds() = 0;
   // Since this process began. The recent one may lag behind a GPU.
   virtual LossTotal RecentLoss() = 0;
@@ -59,6 +61,7 @@ class Device;
 
 // Call before any thread starts. Throws Fatal(kNoGpu).
 std::shared_ptr<Device> OpenDevice(DeviceChoice choice, int local_rank, bool deterministic);
+bool IsGpu(const Device& device);
 
 // Starts from `resume` if that is set, which need not outlive the call. `group` must outlive the result.
 std::unique_ptr<Learner> MakeLearner(const Config& config, const data::SampleLayout& layout,

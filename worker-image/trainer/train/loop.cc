@@ -80,7 +80,11 @@ bool Loop::TrainEpoch(int64_t batches) {
     position_ = taken.after;
     samples_ += taken.count;
     global_samples_ += taken.global_count;
-    if (step_ == first_step_ + 1 || step_ == total_steps_) Report(Read(parts_.learner.ExactLoss()));
+    if (step_ == first_step_ + 1 || step_ == total_steps_) {
+      Report(Read(parts_.learner.ExactLoss()));
+    } else if (Seconds(Clock::now() - last_report_.time) >= kReportSeconds) {
+      Report(Read(parts_.learner.RecentLoss()));
+    }
     if (parts_.policy.every_steps > 0 && step_ % parts_.policy.every_steps == 0) Save();
     if (step_ >= next_meeting_step_ && !Meet()) return false;
   }
@@ -98,11 +102,11 @@ bool Loop::Meet() {
       Vote(!std::isfinite(now.loss.sum)),
       Seconds(now.time - last_meeting_.time) / static_cast<double>(step_ - last_meeting_.step)};
   parts_.group.Max(votes);
+  parts_.learner.CountWaitForRanks();
   const auto [stop, save, non_finite, seconds_per_step] = votes;
   RefuseNonFinite(non_finite > 0);
   last_meeting_ = now;
   next_meeting_step_ = step_ + StepsToNextMeeting(seconds_per_step);
-  if (Seconds(now.time - last_report_.time) >= kReportSeconds) Report(now);
   if (save > 0) Save();
   return stop == 0;
 }
@@ -127,6 +131,7 @@ void Loop::Report(const Reading& now) {
     last_report_.loss = before;
   }
   parts_.reporter.Step(report, samples_, parts_.learner.Seconds());
+  parts_.learner.DiscountPause();
 }
 
 EpochReport Loop::Summarise(const Reading& start) {

@@ -1,9 +1,13 @@
 #include "trainer/train/run.h"
 
+#include <malloc.h>
+
+#include <array>
 #include <csignal>
 #include <cstdlib>
 #include <future>
 
+#include "trainer/data/shuffle.h"
 #include "trainer/ddp/network.h"
 #include "trainer/fatal.h"
 
@@ -53,6 +57,34 @@ Start StartFrom(const checkpoint::Loaded& newest, const Config& config, const da
           data::ParsePosition(contents.header.data_position)};
 }
 
+// Ranks that differ in one of these would wait for each other at different points, or share out the samples
+// wrongly. Only a launch by hand can make them differ.
+void RequireSameSettings(const Config& config, const CheckpointPolicy& policy, bool sharded, bool gpu,
+                         Group& group) {
+  const auto settings = std::to_array<std::pair<const char*, int64_t>>({
+      {"trainer.epochs", config.epochs},
+      {"trainer.batchSize", config.batch_size},
+      {"trainer.seed", config.seed},
+      {"trainer.data.shuffle", config.data.shuffle},
+      {"trainer.optimizer.accumulationSteps", config.optimizer.accumulation_steps},
+      {"whether they have --checkpoints", policy.dir.empty()},
+      {"--checkpoint-every-steps", policy.every_steps},
+      {"--sharded", sharded},
+      {"whether they train on a GPU", gpu},
+  });
+  std::vector<double> bounds;  // The greatest of each, and the negative of the least.
+  for (const auto& [name, value] : settings) {
+    const auto digest = static_cast<double>(data::Mix(0, value) >> 11);
+    bounds.insert(bounds.end(), {digest, -digest});
+  }
+  group.Max(bounds);
+  for (size_t i = 0; i < settings.size(); ++i) {
+    if (bounds[2 * i] == -bounds[2 * i + 1]) continue;
+    throw Fatal(kInvalidConfig, std::string("the ranks differ in ") + settings[i].first +
+                                    "; start all with the same configuration and flags");
+  }
+}
+
 data::Splits OpenData(const Arguments& arguments, const Config& config, const Launch& launch,
                       const std::shared_future<Group*>& group) {
   return data::OpenDataset(arguments.data_dir, config.data,
@@ -84,11 +116,13 @@ bool Train(const Arguments& arguments, const ProgressFile& progress, std::unique
   opening = std::async(std::launch::async, OpenData, std::cref(arguments), std::cref(config), launch,
                        idle_group.get_future().share());
   group = std::make_unique<Group>(launch);
+  RequireSameSettings(config, policy, arguments.sharded, IsGpu(*device), *group);
   checkpoint::Loaded newest = ShareNewest(writer.get(), *group, reporter);
   idle_group.set_value(group.get());
   const data::Splits data = opening.get();
   start = StartFrom(newest, config, data.train->layout(), device, *group);
   newest.bytes = std::vector<std::byte>();
+  malloc_trim(0);  // malloc keeps what is freed, and the checkpoint and the listing can be large.
 
   reporter.Say("training " + start.learner->Describe() + " with " +
                std::to_string(data.train_plan.samples()) + " samples");
