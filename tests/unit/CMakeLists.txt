@@ -1,6 +1,7 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+add_subdirectory(protocol)
 foreach(part IN LISTS TENDER_PARTS)
   add_subdirectory(${part})
 endforeach()
