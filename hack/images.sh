@@ -38,13 +38,15 @@ add_file() {
 
 # Makes build/images/layers/LAYER current, and prints a digest of its inputs.
 gather() {
-  local root=$out/layers/$1 files inputs folder source
+  local root=$out/layers/$1 files sources inputs folder source
   files=$("files_$1")
-  inputs=$(cut -d' ' -f2- <<<"$files" | xargs -d'\n' stat -L -c '%n %s %y' | cat - "$0" | sha256sum)
+  mapfile -t sources < <(cut -d' ' -f2- <<<"$files")
+  inputs=$(stat -L -c '%n %s %y' "${sources[@]}" | cat - "$0" "$TENDER_ROOT/hack/licences.sh" | sha256sum)
   if [[ ! -f $root.inputs || $(<"$root.inputs") != "$inputs" ]]; then
     rm -rf "$root" "$root.inputs"
     install -d -m 1777 "$root/tmp"
     while read -r folder source; do add_file "$root/$folder" "$source"; done <<<"$files"
+    "$TENDER_ROOT/hack/licences.sh" "$root/usr/share/licenses" "${sources[@]}"
     echo "$inputs" >"$root.inputs"
   fi
   echo "$inputs"
