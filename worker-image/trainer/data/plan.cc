@@ -14,6 +14,10 @@ constexpr int64_t kProcessBytes = 1 << 30;
 constexpr int64_t kLargestBufferBytes = 512 << 20;
 // A pool this varied has each of ten classes within about a tenth of its share, even if the data is sorted.
 constexpr double kBlocksInPool = 1024;
+// Below this size a read costs more for being a request than for its bytes, so a small pool gives up some
+// variety to reach it.
+constexpr double kEfficientBlockBytes = 128 << 10;
+constexpr double kFewestBlocksInPool = 256;
 constexpr double kSmallestBlockBytes = 16 << 10;
 constexpr double kLargestBlockBytes = 4 << 20;
 constexpr int64_t kFilesInPool = 1024;
@@ -46,7 +50,9 @@ Blocks ChooseBlocks(const Storage& storage, int64_t buffer_bytes) {
   }
   // No smaller than its overlap, so that no byte is read more than about twice.
   const auto overlap = static_cast<double>(storage.overlap_bytes);
-  const double wanted = std::clamp(pool_bytes / kBlocksInPool, kSmallestBlockBytes, kLargestBlockBytes);
+  const double least =
+      std::clamp(pool_bytes / kFewestBlocksInPool, kSmallestBlockBytes, kEfficientBlockBytes);
+  const double wanted = std::clamp(pool_bytes / kBlocksInPool, least, kLargestBlockBytes);
   const int64_t block_samples = AtLeastOne(std::max(wanted, overlap) / storage.sample_bytes);
   const double block_bytes = static_cast<double>(block_samples) * storage.sample_bytes + overlap;
   return {block_samples, block_samples * AtLeastOne(pool_bytes / block_bytes)};

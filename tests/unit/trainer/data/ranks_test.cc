@@ -137,6 +137,16 @@ TEST(Plan, KeepsTwoPoolsWithinTheBufferEvenIfWindowsAreLarge) {
   EXPECT_EQ(blocks, (Blocks{.block_samples = 1024, .pool_samples = 4 * 1024}));
 }
 
+TEST(Plan, GivesASmallPoolFewerBlocksBeforeSmallerOnes) {
+  const auto block_kib = [](int64_t buffer_mib) {
+    return ChooseBlocks({.sample_bytes = 1024}, buffer_mib << 20).block_samples;
+  };
+  EXPECT_EQ(block_kib(512), 256);
+  EXPECT_EQ(block_kib(128), 128);
+  EXPECT_EQ(block_kib(32), 64);
+  EXPECT_EQ(block_kib(4), 16);
+}
+
 TEST(Machine, TakesTheLowestLimitAboveItInCgroupV2) {
   const Scratch root;
   root.Write("proc/self/cgroup", "0::/pod/worker\n");
