@@ -1,4 +1,4 @@
-"""`kubectl tender top`, run by the real kubectl in tmux, with the test writing status in the operator's place."""
+"""`kubectl tender top`, run by the real kubectl in tmux. The test writes status in the operator's place."""
 
 import contextlib
 import os

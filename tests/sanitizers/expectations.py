@@ -1,4 +1,4 @@
-"""A pytest plugin that names the tests which cannot pass with a sanitizer. They still run, for its reports."""
+"""A pytest plugin that names the tests which cannot pass with a sanitizer. They still run, for reports."""
 
 import pytest
 
