@@ -612,12 +612,25 @@ spec:
               scheduling:
                 type: object
                 description: How the workers get onto nodes together.
+                x-kubernetes-validations:
+                - rule: "!has(self.kueueQueue) || !has(self.volcanoQueue)"
+                  message: give kueueQueue or volcanoQueue, not both
                 properties:
+                  kueueQueue:
+                    type: string
+                    description: A LocalQueue of Kueue in the job's namespace. The workers wait in it as one pod group.
+                    maxLength: 63
+                    pattern: &queue ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                  volcanoQueue:
+                    type: string
+                    description: A Queue of Volcano. The workers wait in it as one PodGroup, and Volcano schedules them.
+                    maxLength: 253
+                    pattern: *queue
                   startTimeoutSeconds:
                     type: integer
                     description: >-
                       How long some workers may hold nodes while others have none. Then all are released and tried
-                      again. Pulling and staging do not count. Defaults to 300.
+                      again. Queueing, pulling and staging do not count. Defaults to 300.
                     minimum: 1
                     maximum: 1000000000
               suspend:

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Writes the files that derive from crds/trainingjob.yaml and the chart.
+# Writes the files that derive from crds/trainingjob.yaml, the example alerts and the chart.
 #
 #   generate.sh [--check]      with --check, changes nothing, and fails if one is out of date
 set -euo pipefail
@@ -7,8 +7,8 @@ set -euo pipefail
 source "$(dirname "$0")/env.sh"
 cd "$TENDER_ROOT"
 
-readonly crd=crds/trainingjob.yaml namespace=tender-system
-readonly outputs=(helm/tender/templates/crd.yaml manifests/install.yaml docs/reference.md)
+readonly crd=crds/trainingjob.yaml alerts=manifests/monitoring/alerts.yaml namespace=tender-system
+readonly outputs=(helm/tender/templates/crd.yaml helm/tender/alerts.yaml manifests/install.yaml docs/reference.md)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
@@ -27,6 +27,7 @@ install_manifest() {
 mkdir "$work"/{helm,manifests,docs}
 cp -r helm/tender "$work/helm/"
 chart_crd >"$work/helm/tender/templates/crd.yaml"
+sed "1c# Generated from $alerts by 'make generate'. Do not edit." $alerts >"$work/helm/tender/alerts.yaml"
 install_manifest >"$work/manifests/install.yaml"
 "$TENDER_PYTHON" hack/field_reference.py $crd >"$work/docs/reference.md"
 

@@ -630,12 +630,25 @@ spec:
               scheduling:
                 type: object
                 description: How the workers get onto nodes together.
+                x-kubernetes-validations:
+                - rule: "!has(self.kueueQueue) || !has(self.volcanoQueue)"
+                  message: give kueueQueue or volcanoQueue, not both
                 properties:
+                  kueueQueue:
+                    type: string
+                    description: A LocalQueue of Kueue in the job's namespace. The workers wait in it as one pod group.
+                    maxLength: 63
+                    pattern: &queue ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                  volcanoQueue:
+                    type: string
+                    description: A Queue of Volcano. The workers wait in it as one PodGroup, and Volcano schedules them.
+                    maxLength: 253
+                    pattern: *queue
                   startTimeoutSeconds:
                     type: integer
                     description: >-
                       How long some workers may hold nodes while others have none. Then all are released and tried
-                      again. Pulling and staging do not count. Defaults to 300.
+                      again. Queueing, pulling and staging do not count. Defaults to 300.
                     minimum: 1
                     maximum: 1000000000
               suspend:
@@ -833,6 +846,7 @@ rules:
 - {apiGroups: [""], resources: [services], verbs: [list, watch, create]}
 - {apiGroups: [""], resources: [persistentvolumeclaims, limitranges], verbs: [list, watch]}
 - {apiGroups: [""], resources: [events], verbs: [create]}
+- {apiGroups: [scheduling.volcano.sh], resources: [podgroups], verbs: [list, watch, create, delete]}
 ---
 # Source: tender/templates/rbac.yaml
 # Nodes are read to size workers and to notice a lost node.
@@ -932,6 +946,32 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: tender-operator-lease}
 subjects: [{"kind":"ServiceAccount","name":"tender-operator","namespace":"tender-system"}]
+
+---
+# Source: tender/templates/metrics.yaml
+# Headless, because each replica must be scraped by itself: only the leader has the jobs' series.
+apiVersion: v1
+kind: Service
+metadata:
+  name: tender-operator
+  namespace: tender-system
+  labels:
+    app.kubernetes.io/name: tender
+    app.kubernetes.io/instance: tender
+    app.kubernetes.io/component: operator
+    app.kubernetes.io/version: "0.1.0"
+  annotations:
+    prometheus.io/scrape: "true"
+    prometheus.io/port: "8081"
+    prometheus.io/path: /metrics
+spec:
+  clusterIP: None
+  selector:
+    app.kubernetes.io/name: tender
+    app.kubernetes.io/instance: tender
+    app.kubernetes.io/component: operator
+  ports:
+  - {name: metrics, port: 8081, targetPort: health}
 
 ---
 # Source: tender/templates/cache.yaml

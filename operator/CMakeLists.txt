@@ -2,6 +2,8 @@
 find_package(Boost REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
+# Its own CMake package also demands the libraries of its server and its client.
+find_library(PROMETHEUS_LIBRARY prometheus-cpp-core REQUIRED)
 find_library(XXHASH_LIBRARY libxxhash.a REQUIRED)
 
 add_subdirectory(kube)
@@ -13,7 +15,13 @@ tender_library(tender_api
 file(GLOB_RECURSE plan_sources CONFIGURE_DEPENDS plan/*.cc)
 tender_library(tender_plan SOURCES ${plan_sources} LINKS tender_api)
 
-file(GLOB controller_sources CONFIGURE_DEPENDS controller/*.cc)
-tender_library(tender_controller SOURCES ${controller_sources} LINKS tender_plan tender_kube Boost::headers)
+tender_library(tender_metrics
+  SOURCES metrics/job_metrics.cc metrics/metrics.cc
+  LINKS tender_api ${PROMETHEUS_LIBRARY})
 
-tender_program(tender-operator SOURCES flags.cc main.cc LINKS tender_controller CLI11::CLI11)
+file(GLOB controller_sources CONFIGURE_DEPENDS controller/*.cc)
+tender_library(tender_controller
+  SOURCES ${controller_sources}
+  LINKS tender_plan tender_kube tender_metrics Boost::headers)
+
+tender_program(tender-operator SOURCES flags.cc main.cc self_test.cc LINKS tender_controller CLI11::CLI11)

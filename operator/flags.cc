@@ -39,6 +39,33 @@ void AddSettings(CLI::App& app, plan::Settings& settings) {
       ->check(CLI::Range(1, 3600));
 }
 
+void AddNetworkPolicy(CLI::App& app, plan::Settings& settings) {
+  const auto set_labels = [&settings](const std::vector<std::string>& labels) {
+    for (const std::string& label : labels) {
+      const size_t sign = label.find('=');
+      if (sign == 0 || sign == std::string::npos)
+        throw CLI::ValidationError("--operator-label", "\"" + label + "\" is not KEY=VALUE");
+      settings.operator_labels[label.substr(0, sign)] = label.substr(sign + 1);
+    }
+  };
+  app.add_flag("--network-policy", settings.network_policy,
+               "Admit only a job's own pods and the operator to it")
+      ->needs(app.add_option("--operator-namespace", settings.operator_namespace,
+                             "Where those policies find the operator's pods"))
+      ->needs(app.add_option_function<std::vector<std::string>>("--operator-label", set_labels,
+                                                                "KEY=VALUE on those pods; may be repeated"));
+}
+
+const CLI::App* AddSelfTest(CLI::App& app, SelfTest& test) {
+  CLI::App* command = app.add_subcommand("test", "Check that an installed operator answers and runs a job");
+  command->add_option("--host", test.host, "The operator's Service")->required();
+  command->add_option("--port", test.port, "Its health port")->required()->check(CLI::Range(1, 65535));
+  command->add_option("--job", test.job_json, "The TrainingJob, as JSON")->required();
+  command->add_option("--timeout-seconds", test.timeout_seconds, "When to give up")
+      ->check(CLI::PositiveNumber);
+  return command;
+}
+
 }  // namespace
 
 std::optional<int> ParseFlags(int argc, char** argv, Flags& flags) {
@@ -56,16 +83,21 @@ std::optional<int> ParseFlags(int argc, char** argv, Flags& flags) {
   app.add_option("--lease-seconds", flags.lease_seconds,
                  "How soon another replica takes over from a silent leader")
       ->check(CLI::Range(2, 3600));
-  app.add_option("--health-port", flags.health_port, "Serve /healthz and /readyz here; 0 for nowhere")
+  app.add_option("--health-port", flags.health_port,
+                 "Serve /healthz, /readyz and /metrics here; 0 for nowhere")
       ->check(CLI::Range(0, 65535));
   app.add_option("--log-level", flags.log_level, "How much to log")
       ->check(CLI::IsMember({"debug", "info", "warn", "error"}));
   AddSettings(app, flags.controller.settings);
+  AddNetworkPolicy(app, flags.controller.settings);
+  SelfTest self_test;
+  const CLI::App* test = AddSelfTest(app, self_test);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error);
   }
+  if (test->parsed()) flags.self_test = std::move(self_test);
   return std::nullopt;
 }
 

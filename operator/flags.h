@@ -5,6 +5,7 @@
 #include <string>
 
 #include "operator/controller/controller.h"
+#include "operator/self_test.h"
 
 namespace tender {
 
@@ -18,6 +19,7 @@ struct Flags {
   int health_port = 0;
   std::string log_level = "info";
   controller::Options controller;
+  std::optional<SelfTest> self_test;  // If set, no jobs are run.
 };
 
 // Returns the exit code if the program should end now, having printed help, its version or an error.

@@ -50,10 +50,10 @@ kube::LeaseOptions LeaseFor(const Flags& flags, const std::string& own_namespace
 
 // A replica that stands by is ready, or a rolling update could never finish.
 void Operate(kube::Client& client, const Flags& flags, const kube::LeaseOptions& lease,
-             std::atomic<bool>& ready, const std::stop_token& stop) {
+             metrics::Metrics& metrics, std::atomic<bool>& ready, const std::stop_token& stop) {
   const auto lead = [&](const std::stop_token& until, const std::function<bool()>& may_write) {
     ready = false;
-    controller::Run(client, flags.controller, {may_write, [&ready] { ready = true; }}, until);
+    controller::Run(client, flags.controller, {may_write, [&ready] { ready = true; }}, metrics, until);
   };
   if (!flags.leader_elect) return lead(stop, [] { return true; });
   while (!stop.stop_requested()) {
@@ -62,23 +62,31 @@ void Operate(kube::Client& client, const Flags& flags, const kube::LeaseOptions&
   }
 }
 
+void Test(const Flags& flags) {
+  kube::Client client(kube::LoadCredentials(flags.kubeconfig, flags.context));
+  RunSelfTest(client, *flags.self_test);
+}
+
 void Main(const Flags& flags) {
   StopSignals signals;
   const kube::Credentials credentials = kube::LoadCredentials(flags.kubeconfig, flags.context);
-  kube::Client client(credentials);
+  metrics::Metrics metrics;
+  kube::Client client(credentials,
+                      [&](const std::string& verb, int status) { metrics.CountRequest(verb, status); });
   spdlog::info("tender-operator {} talks to {}", TENDER_VERSION, credentials.server);
 
   std::atomic<bool> ready = false;
   controller::HttpLoop probes;
   if (flags.health_port != 0) {
-    probes.Serve(flags.health_port, [&ready](const std::string& path) -> controller::HttpReply {
+    probes.Serve(flags.health_port, [&](const std::string& path) -> controller::HttpReply {
+      if (path == "/metrics") return {200, metrics.Scrape()};
       if (path == "/readyz" && !ready) return {503, "reading the cluster\n"};
       return path == "/readyz" || path == "/healthz" ? controller::HttpReply{200, "ok\n"}
                                                      : controller::HttpReply{404, ""};
     });
   }
   const std::jthread work([&](const std::stop_token& stop) {
-    Operate(client, flags, LeaseFor(flags, credentials.default_namespace), ready, stop);
+    Operate(client, flags, LeaseFor(flags, credentials.default_namespace), metrics, ready, stop);
   });
   signals.Wait();
   spdlog::info("stopping");
@@ -93,7 +101,7 @@ int main(int argc, char** argv) {
   spdlog::set_level(spdlog::level::from_str(flags.log_level));
   spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l %v", spdlog::pattern_time_type::utc);
   try {
-    tender::Main(flags);
+    flags.self_test ? tender::Test(flags) : tender::Main(flags);
   } catch (const std::exception& error) {
     spdlog::error("{}", error.what());
     return 1;

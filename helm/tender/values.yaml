@@ -33,6 +33,23 @@ operator:
   affinity: {}
   priorityClassName: ""
 
+networkPolicy:
+  # Gives each job a NetworkPolicy that admits only its own pods, and the operator to the report port.
+  enabled: false
+
+# The operator always serves /metrics. These two need the Prometheus Operator's CRDs.
+metrics:
+  serviceMonitor:
+    # It replaces the prometheus.io/scrape annotations of the operator's Service.
+    enabled: false
+    interval: 30s
+    # Those by which your Prometheus selects it, such as {release: kube-prometheus-stack}.
+    labels: {}
+  prometheusRule:
+    # The example alerts.
+    enabled: false
+    labels: {}
+
 cache:
   # With false, no host path is used, and `staging: Auto` copies to each pod's scratch volume.
   enabled: true

@@ -4,6 +4,7 @@
 
 #include "operator/api/json_access.h"
 #include "operator/api/names.h"
+#include "operator/api/queue_names.h"
 #include "protocol/roster.h"
 
 namespace tender::api {
@@ -11,6 +12,26 @@ namespace {
 
 const Json& ConditionOf(const Json& object, const char* type) {
   return Named(At(object, "status", "conditions"), "type", type);
+}
+
+std::string OwnerUid(const Json& metadata) {
+  return TextAt(Named(At(metadata, "ownerReferences"), "controller", true), "uid");
+}
+
+void ReadGroup(const Json& object, Pod& pod) {
+  const Json& metadata = At(object, "metadata");
+  pod.group = TextAt(metadata, "labels", kKueueGroupLabel);
+  if (pod.group.empty()) {
+    pod.group = TextAt(metadata, "annotations", kVolcanoGroupAnnotation);
+    return;
+  }
+  const Json& finalizers = At(metadata, "finalizers");
+  const Json& target = ConditionOf(object, "TerminationTarget");
+  pod.kueue = {.managed = TextAt(metadata, "labels", kKueueManaged) == "true",
+               .gated = !Named(At(object, "spec", "schedulingGates"), "name", kKueueGate).is_null(),
+               .held = std::find(finalizers.begin(), finalizers.end(), kKueueManaged) != finalizers.end(),
+               .stopped = TextAt(target, "status") == "True"};
+  if (pod.kueue.stopped) pod.disruption = TextAt(target, "reason") + ": " + TextAt(target, "message");
 }
 
 Container ParseContainer(const Json& status) {
@@ -93,17 +114,19 @@ Pod ParsePod(const Json& object) {
   const std::string phase = TextAt(status, "phase");
   Pod pod{.name = TextAt(metadata, "name"),
           .uid = TextAt(metadata, "uid"),
-          .owner_uid = TextAt(Named(At(metadata, "ownerReferences"), "controller", true), "uid"),
+          .owner_uid = OwnerUid(metadata),
           .spec_hash = TextAt(metadata, "annotations", kSpecHashAnnotation),
           .roster = RosterNumber(TextAt(metadata, "annotations", kRosterAnnotation)),
           .node = TextAt(object, "spec", "nodeName"),
           .ip = TextAt(status, "podIP"),
           .ended = phase == "Succeeded" || phase == "Failed",
+          .succeeded = phase == "Succeeded",
           .stopping = At(object, "spec", "activeDeadlineSeconds") == 1,
           .deleted_at_once = At(metadata, "deletionGracePeriodSeconds") == 0,
           .has_sandbox = TextAt(ConditionOf(object, "PodReadyToStartContainers"), "status") != "False",
           .reason = TextAt(status, "reason"),
           .message = TextAt(status, "message"),
+          .created_at = ParseTime(TextAt(metadata, "creationTimestamp")).value_or(Time()),
           .delete_by = ParseTime(TextAt(metadata, "deletionTimestamp")),
           .containers = ParseContainers(object)};
   if (const auto index = ParseQuantity(TextAt(metadata, "labels", kWorkerLabel)))
@@ -118,7 +141,14 @@ Pod ParsePod(const Json& object) {
   if (const Json& target = ConditionOf(object, "DisruptionTarget"); TextAt(target, "status") == "True") {
     pod.disruption = TextAt(target, "reason");
   }
+  ReadGroup(object, pod);
   return pod;
+}
+
+Companion ParseCompanion(Companion::Kind kind, const Json& object) {
+  const Json& metadata = At(object, "metadata");
+  return {kind, TextAt(metadata, "name"), TextAt(metadata, "uid"), OwnerUid(metadata),
+          !At(metadata, "deletionTimestamp").is_null()};
 }
 
 Node ParseNode(const Json& object) {

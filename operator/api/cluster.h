@@ -31,6 +31,13 @@ struct Container {
   bool terminated() const { return state == State::kTerminated; }
 };
 
+struct KueueMarks {
+  bool managed = false;  // Kueue's webhook has seen the pod.
+  bool gated = false;    // It has not been admitted.
+  bool held = false;     // It is in a group, and has Kueue's finalizer.
+  bool stopped = false;  // Kueue is taking it away, and the pod's `disruption` says why.
+};
+
 struct Pod {
   std::string name;
   std::string uid;
@@ -40,20 +47,35 @@ struct Pod {
   int64_t roster = 0;         // The number of the roster that it has been given.
   std::string node;
   std::string ip;
-  bool ended = false;            // Its phase is Succeeded or Failed.
+  bool ended = false;  // Its phase is Succeeded or Failed.
+  bool succeeded = false;
   bool stopping = false;         // A StopPod has reached it.
   bool deleted_at_once = false;  // With no grace period, so only finalizers hold it.
   bool has_sandbox = false;
+  KueueMarks kueue;
+  std::string group;  // Its Kueue pod group or Volcano PodGroup.
   std::string reason;
   std::string message;
   std::string unschedulable;  // The scheduler's message.
   std::string disruption;     // Why it is about to be taken away, such as EvictionByEvictionAPI.
+  Time created_at;
   std::optional<Time> scheduled_at;
   std::optional<Time> delete_by;  // The end of its grace period, once it is being deleted.
   std::vector<Container> containers;
 
   // One that is waiting, if the kubelet has not yet reported it.
   const Container& container(std::string_view container_name) const;
+};
+
+// An object that a job has beside its pods and its Service.
+struct Companion {
+  enum class Kind { kNetworkPolicy, kPodGroup };
+
+  Kind kind = Kind::kNetworkPolicy;
+  std::string name;
+  std::string uid;
+  std::string owner_uid;
+  bool deleting = false;
 };
 
 struct Taint {
@@ -99,6 +121,7 @@ struct LimitRange {
 };
 
 Pod ParsePod(const nlohmann::json& object);
+Companion ParseCompanion(Companion::Kind kind, const nlohmann::json& object);
 Node ParseNode(const nlohmann::json& object);
 Claim ParseClaim(const nlohmann::json& object);
 LimitRange ParseLimitRange(const nlohmann::json& object);

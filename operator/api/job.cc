@@ -142,6 +142,7 @@ void Fields(V& v, Ledger& l) {
   v("incarnation", l.incarnation);
   v("replacements", l.replacements);
   v("replacedAt", l.replaced_at);
+  v("admittedAt", l.admitted_at);
   v("roster", l.roster);
   v("rosterDigest", l.roster_digest);
   v("incident", l.incident);

@@ -68,7 +68,7 @@ std::string CleanPath(const std::string& path) {
   return clean == "." ? "" : clean;
 }
 
-void ReadLimits(const Json& json, JobSpec& spec) {
+void ReadPolicies(const Json& json, JobSpec& spec) {
   const auto read = [&](const char* section, const char* key, auto& field) {
     const Json& value = At(json, section, key);
     if (!value.is_null()) protocol::ReadJson(value, field, fmt::format("spec.{}.{}", section, key));
@@ -78,6 +78,8 @@ void ReadLimits(const Json& json, JobSpec& spec) {
   read("restart", "hangTimeoutSeconds", spec.restart.hang_timeout_seconds);
   read("restart", "nodeLossTimeoutSeconds", spec.node_loss_timeout_seconds);
   read("scheduling", "startTimeoutSeconds", spec.start_timeout_seconds);
+  read("scheduling", "kueueQueue", spec.kueue_queue);
+  read("scheduling", "volcanoQueue", spec.volcano_queue);
 }
 
 std::string SpecHash(Json spec) {
@@ -113,7 +115,7 @@ std::string SettingsHash(const Json& json, const JobSpec& spec) {
 JobSpec ParseSpec(const Json& json, const std::string& job_name) {
   JobSpec spec;
   protocol::ReadJson(json, spec, "spec");
-  ReadLimits(json, spec);
+  ReadPolicies(json, spec);
   spec.memory.per_process_bytes = ParseQuantity(QuantityText(At(json, "memory", "perProcess")));
   spec.memory.shared_bytes = ParseQuantity(QuantityText(At(json, "memory", "shared")));
   if (const Json& env = At(json, "env"); !env.is_null()) spec.env_json = Dump(env);

@@ -102,6 +102,8 @@ struct JobSpec {
   protocol::RestartSettings restart;
   int node_loss_timeout_seconds = 30;
   int start_timeout_seconds = 300;
+  std::string kueue_queue;  // At most one of these two is set.
+  std::string volcano_queue;
   bool suspend = false;
   std::optional<int> active_deadline_seconds;
   std::optional<int> ttl_seconds_after_finished;

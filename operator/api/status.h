@@ -184,6 +184,7 @@ struct Ledger {
   int incarnation = 0;  // Of the measure pod, and of each worker that is not in `replacements`.
   std::vector<Replacement> replacements;
   std::string replaced_at;
+  std::string admitted_at;  // Since when no worker has waited for Kueue.
 
   int64_t roster = 0;
   std::string roster_digest;  // Empty until the pods of `incarnation` have had a roster.

@@ -12,15 +12,19 @@
 namespace tender::controller {
 namespace {
 
-// The one place that logs and retries.
-void Work(kube::WorkQueue& queue, Reconciler& reconciler, const std::stop_token& stop) {
+// The one place that logs, counts and retries.
+void Work(kube::WorkQueue& queue, Reconciler& reconciler, metrics::Metrics& metrics,
+          const std::stop_token& stop) {
   while (const auto key = queue.Take(stop)) {
+    const auto began = std::chrono::steady_clock::now();
     Outcome outcome;
     try {
       outcome = reconciler.Reconcile(*key, stop);
     } catch (const std::exception& error) {
       outcome.error = error.what();
     }
+    if (!outcome.skipped)
+      metrics.CountReconcile(std::chrono::steady_clock::now() - began, !outcome.error.empty());
     if (outcome.wake) queue.AddAfter(*key, *outcome.wake);
     if (!outcome.error.empty() && !stop.stop_requested()) {
       spdlog::warn("{}: {}", *key, outcome.error);
@@ -34,24 +38,29 @@ void Work(kube::WorkQueue& queue, Reconciler& reconciler, const std::stop_token&
 
 }  // namespace
 
-void Run(kube::Client& client, const Options& options, const Hooks& hooks, const std::stop_token& stop) {
+void Run(kube::Client& client, const Options& options, const Hooks& hooks, metrics::Metrics& metrics,
+         const std::stop_token& stop) {
   kube::WorkQueue queue;
   const auto enqueue = [&queue](const std::string& key) { queue.Add(key); };
   Store store(enqueue);
   Poller poller(enqueue);
   Reconciler reconciler(client, store, poller, options.settings, hooks.may_write);
-  const Watches watches(client, options.namespaces, store);
+  const Watches watches(client, options.namespaces, options.settings.network_policy, store);
   // A pod that is merely not listed yet would look lost.
   while (!watches.synced()) {
     kube::Pause(std::chrono::milliseconds(10), stop);
     if (stop.stop_requested()) return;
   }
   spdlog::info("the cluster has been read; running its jobs");
+  const metrics::Metrics::Leading leading(metrics, [&] {
+    return metrics::Metrics::Work{store.Jobs(), queue.depth()};
+  });
   hooks.on_synced();
 
   std::vector<std::jthread> threads;
   threads.reserve(options.threads);
-  for (int i = 0; i < options.threads; ++i) threads.emplace_back([&] { Work(queue, reconciler, stop); });
+  for (int i = 0; i < options.threads; ++i)
+    threads.emplace_back([&] { Work(queue, reconciler, metrics, stop); });
 }
 
 }  // namespace tender::controller

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "operator/kube/client.h"
+#include "operator/metrics/metrics.h"
 #include "operator/plan/observed.h"
 
 namespace tender::controller {
@@ -23,6 +24,7 @@ struct Hooks {
 };
 
 // Blocks until `stop` is set, and then returns promptly.
-void Run(kube::Client& client, const Options& options, const Hooks& hooks, const std::stop_token& stop);
+void Run(kube::Client& client, const Options& options, const Hooks& hooks, metrics::Metrics& metrics,
+         const std::stop_token& stop);
 
 }  // namespace tender::controller

@@ -23,9 +23,17 @@ namespace asio = boost::asio;
 namespace http = boost::beast::http;
 using asio::ip::tcp;
 using boost::system::error_code;
-using Answer = std::function<HttpReply(const std::string&)>;
 
 constexpr size_t kMaxHeaderBytes = 8 << 10;
+// Scrapers that do not read their replies must not fill the memory. Probes are too small to be turned away.
+constexpr size_t kMaxUnsentBytes = 8 << 20;
+constexpr size_t kSmallReplyBytes = 1 << 10;
+
+struct Server {
+  tcp::acceptor acceptor;
+  std::function<HttpReply(const std::string&)> answer;
+  size_t unsent_bytes = 0;
+};
 
 // One request and its reply, on a socket that is closed when time is up.
 template <bool kReadsRequest>
@@ -71,26 +79,30 @@ HttpReply Failure(error_code error) {
   return {0, error == asio::error::operation_aborted ? "no reply in time" : error.message()};
 }
 
-void Respond(tcp::socket socket, const Answer& answer) {
+void Respond(tcp::socket socket, const std::shared_ptr<Server>& server) {
   const auto exchange = std::make_shared<Exchange<true>>(std::move(socket), 0);
   exchange->CloseAfter(std::chrono::seconds(10));
-  exchange->Read([exchange, answer](error_code error) {
+  exchange->Read([exchange, server](error_code error) {
     if (error) return;
-    const HttpReply reply = answer(exchange->parser.get().target().to_string());
-    exchange->Write(
-        fmt::format("HTTP/1.1 {} \r\nContent-Type: text/plain; version=0.0.4\r\nContent-Length: {}\r\n"
-                    "Connection: close\r\n\r\n{}",
-                    reply.status, reply.body.size(), reply.body),
-        [exchange](error_code) {});
+    const std::string target = exchange->parser.get().target().to_string();
+    HttpReply reply = server->answer(target.substr(0, target.find('?')));
+    if (reply.body.size() > kSmallReplyBytes && server->unsent_bytes > kMaxUnsentBytes)
+      reply = {503, "earlier replies have not been read\n"};
+    const size_t size = reply.body.size();
+    server->unsent_bytes += size;
+    reply.body.insert(0, fmt::format("HTTP/1.1 {} \r\nContent-Type: text/plain; version=0.0.4\r\n"
+                                     "Content-Length: {}\r\nConnection: close\r\n\r\n",
+                                     reply.status, size));
+    exchange->Write(std::move(reply.body),
+                    [exchange, server, size](error_code) { server->unsent_bytes -= size; });
   });
 }
 
-void Accept(HttpLoop& loop, const std::shared_ptr<tcp::acceptor>& acceptor, const Answer& answer) {
-  acceptor->async_accept([&loop, acceptor, answer](error_code error, tcp::socket socket) {
-    if (!error) Respond(std::move(socket), answer);
+void Accept(HttpLoop& loop, const std::shared_ptr<Server>& server) {
+  server->acceptor.async_accept([&loop, server](error_code error, tcp::socket socket) {
+    if (!error) Respond(std::move(socket), server);
     // An error here is a lack of descriptors, which does not pass at once.
-    loop.After(std::chrono::milliseconds(error ? 100 : 0),
-               [&loop, acceptor, answer] { Accept(loop, acceptor, answer); });
+    loop.After(std::chrono::milliseconds(error ? 100 : 0), [&loop, server] { Accept(loop, server); });
   });
 }
 
@@ -135,22 +147,23 @@ void HttpLoop::Get(const Target& target, std::function<void(HttpReply)> done) {
   });
 }
 
-void HttpLoop::Serve(int port, Answer answer) {
-  const auto acceptor = std::make_shared<tcp::acceptor>(state_->io);
+void HttpLoop::Serve(int port, std::function<HttpReply(const std::string& path)> answer) {
+  const auto server = std::make_shared<Server>(Server{tcp::acceptor(state_->io), std::move(answer)});
+  tcp::acceptor& acceptor = server->acceptor;
   error_code error;
   // Both families where the kernel has IPv6.
-  const bool v6 = !acceptor->open(tcp::v6(), error);
+  const bool v6 = !acceptor.open(tcp::v6(), error);
   if (v6) {
-    acceptor->set_option(asio::ip::v6_only(false));
+    acceptor.set_option(asio::ip::v6_only(false));
   } else {
-    acceptor->open(tcp::v4());
+    acceptor.open(tcp::v4());
   }
-  acceptor->set_option(tcp::acceptor::reuse_address(true));
-  if (acceptor->bind(tcp::endpoint(v6 ? tcp::v6() : tcp::v4(), port), error)) {
+  acceptor.set_option(tcp::acceptor::reuse_address(true));
+  if (acceptor.bind(tcp::endpoint(v6 ? tcp::v6() : tcp::v4(), port), error)) {
     throw std::runtime_error(fmt::format("cannot listen on port {}: {}", port, error.message()));
   }
-  acceptor->listen();
-  After({}, [this, acceptor, answer = std::move(answer)] { Accept(*this, acceptor, answer); });
+  acceptor.listen();
+  After({}, [this, server] { Accept(*this, server); });
 }
 
 }  // namespace tender::controller

@@ -1,4 +1,4 @@
-// Plain HTTP with pods and probes, on one thread. No peer can make it block or hold much memory.
+// Plain HTTP with pods, probes and scrapers, on one thread. No peer can make it block or hold much memory.
 #pragma once
 
 #include <chrono>

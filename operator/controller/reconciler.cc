@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "operator/controller/requests.h"
+#include "operator/plan/queue.h"
 
 namespace tender::controller {
 namespace {
@@ -15,7 +16,9 @@ constexpr std::chrono::seconds kLongestRetryAfter{60};
 
 // The server has looked at the request and will not have it, as opposed to being busy or unreachable.
 bool IsRefusal(const kube::Response& reply) {
-  return reply.status == 400 || reply.status == 403 || reply.status == 422;
+  // A webhook that is down gives a 500, and stays down until somebody is told.
+  return reply.status == 400 || reply.status == 403 || reply.status == 422 ||
+         (reply.status == 500 && reply.error.find("failed calling webhook") != std::string::npos);
 }
 
 std::string ObjectOf(const plan::Action& action) {
@@ -89,6 +92,7 @@ class Reconciler::Pass {
     const kube::Request request = ActionRequest(job_, action);
     const kube::Response reply = Write(ObjectOf(action), request);
     if (const auto* pod = std::get_if<plan::CreatePod>(&action)) NoteCreation(pod->name, reply);
+    if (std::holds_alternative<plan::CreateCompanion>(action)) NoteCompanion(reply);
     const bool overtaken =
         reply.status == kConflict || (reply.status == kNotFound && request.method != "POST");
     if (reply.ok() || overtaken) return true;
@@ -102,8 +106,19 @@ class Reconciler::Pass {
     const bool taken = reply.status == kConflict && std::exchange(memo_.conflicting_pod, name) == name;
     std::optional<plan::Refusal> refusal;
     if (taken || IsRefusal(reply)) refusal = {reply.status, reply.error};
-    if ((!refusal && !reply.ok()) || refusal == memo_.refusal) return;
-    memo_.refusal = std::move(refusal);
+    if (refusal || reply.ok()) Remember(std::move(refusal), memo_.refusal);
+  }
+
+  // No other job's has the same name, so a conflict is our own. A 404 is for the kind itself.
+  void NoteCompanion(const kube::Response& reply) {
+    if (reply.ok() || reply.status == kConflict) return Remember(std::nullopt, memo_.companion_refusal);
+    if (IsRefusal(reply) || reply.status == kNotFound)
+      Remember(plan::Refusal{reply.status, reply.error}, memo_.companion_refusal);
+  }
+
+  void Remember(std::optional<plan::Refusal> refusal, std::optional<plan::Refusal>& known) {
+    if (refusal == known) return;
+    known = std::move(refusal);
     WakeIn({});
   }
 
@@ -126,15 +141,13 @@ Reconciler::Reconciler(kube::Client& client, Store& store, Poller& poller, plan:
 Outcome Reconciler::Reconcile(const std::string& key, const std::stop_token& stop) {
   if (!store_.IsSettled(key)) return {.wake = Store::kEchoPatience, .skipped = true};
   std::optional<plan::Observed> seen = store_.Observe(key);
-  if (!seen) {
-    Forget(key);
-    return {};
-  }
+  if (!seen) return CleanUpAfter(key, stop);
   Memo& memo = MemoFor(key, *seen->job);
   seen->now = std::chrono::system_clock::now();
   seen->settings = settings_;
   seen->polled = poller_.Latest(key);
   seen->refusal = memo.refusal;
+  seen->companion_refusal = memo.companion_refusal;
   seen->status_written_at = memo.status_written_at;
   warm_nodes_.Update(*seen);
 
@@ -150,6 +163,13 @@ Reconciler::Memo& Reconciler::MemoFor(const std::string& key, const api::Job& jo
     memo = {job.uid, job.spec.hash, memo.status_written_at};
   }
   return memo;
+}
+
+Outcome Reconciler::CleanUpAfter(const std::string& key, const std::stop_token& stop) {
+  Forget(key);
+  const api::Job gone{.ns = key.substr(0, key.find('/'))};
+  Memo memo;
+  return Pass(*this, key, gone, memo, stop).Run({.actions = plan::ReleaseOrphans(store_.PodsOf(key))});
 }
 
 void Reconciler::Forget(const std::string& key) {

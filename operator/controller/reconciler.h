@@ -39,11 +39,13 @@ class Reconciler {
     std::string spec_hash;
     api::Time status_written_at;
     std::optional<plan::Refusal> refusal;
+    std::optional<plan::Refusal> companion_refusal;
     std::string conflicting_pod;
   };
   class Pass;
 
   Memo& MemoFor(const std::string& key, const api::Job& job);
+  Outcome CleanUpAfter(const std::string& key, const std::stop_token& stop);
   void Forget(const std::string& key);
 
   kube::Client& client_;

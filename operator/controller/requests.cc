@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "operator/api/names.h"
+#include "operator/api/queue_names.h"
 #include "protocol/json_fields.h"
 
 namespace tender::controller {
@@ -15,9 +16,11 @@ std::string CorePath(const api::Job& job, std::string_view rest) {
   return fmt::format("/api/v1/namespaces/{}/{}", job.ns, rest);
 }
 
-std::string JobPath(const api::Job& job) {
-  return fmt::format("/apis/{}/namespaces/{}/trainingjobs/{}", api::kApiVersion, job.ns, job.name);
+std::string GroupPath(const char* api_version, const std::string& ns, const char* plural) {
+  return fmt::format("/apis/{}/{}{}", api_version, ns.empty() ? "" : "namespaces/" + ns + "/", plural);
 }
+
+std::string JobPath(const api::Job& job) { return JobsPath(job.ns) + "/" + job.name; }
 
 Json DeleteOptions(const std::string& uid) {
   return {{"apiVersion", "v1"},
@@ -53,12 +56,33 @@ struct RequestFor {
   kube::Request operator()(const plan::StopPod& pod) const {
     return Patch(pod.name, pod.uid, {{"spec", {{"activeDeadlineSeconds", 1}}}});
   }
+  kube::Request operator()(const plan::ReleasePod& pod) const {
+    Json metadata{{"$deleteFromPrimitiveList/finalizers", Json::array({api::kKueueManaged})}};
+    if (pod.ends_group) metadata["annotations"][api::kKueueRetriableAnnotation] = "false";
+    kube::Request request = Patch(pod.name, pod.uid, {{"metadata", std::move(metadata)}});
+    request.content_type = kube::kStrategicPatch;  // Which leaves other finalizers alone.
+    return request;
+  }
+  kube::Request operator()(const plan::CreateCompanion& companion) const {
+    return {"POST", CompanionsPath(companion.kind, job.ns), companion.body};
+  }
+  kube::Request operator()(const plan::DeleteCompanion& companion) const {
+    return {"DELETE", CompanionsPath(companion.kind, job.ns) + "/" + companion.name,
+            Dump(DeleteOptions(companion.uid))};
+  }
   kube::Request operator()(const plan::DeleteJob&) const {
     return {"DELETE", JobPath(job), Dump(DeleteOptions(job.uid))};
   }
 };
 
 }  // namespace
+
+std::string JobsPath(const std::string& ns) { return GroupPath(api::kApiVersion, ns, "trainingjobs"); }
+
+std::string CompanionsPath(api::Companion::Kind kind, const std::string& ns) {
+  return kind == api::Companion::Kind::kPodGroup ? GroupPath(api::kVolcanoApiVersion, ns, "podgroups")
+                                                 : GroupPath("networking.k8s.io/v1", ns, "networkpolicies");
+}
 
 kube::Request StatusRequest(const api::Job& job, const api::JobStatus& status) {
   return {"PUT", JobPath(job) + "/status", api::EncodeStatusUpdate(job, status)};

@@ -9,6 +9,10 @@
 
 namespace tender::controller {
 
+// The collections in a namespace, or with an empty `ns`, in all.
+std::string JobsPath(const std::string& ns);
+std::string CompanionsPath(api::Companion::Kind kind, const std::string& ns);
+
 kube::Request StatusRequest(const api::Job& job, const api::JobStatus& status);
 kube::Request ActionRequest(const api::Job& job, const plan::Action& action);
 kube::Request EventRequest(const api::Job& job, const plan::Event& event, api::Time now);

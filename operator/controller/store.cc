@@ -62,6 +62,21 @@ void Store::SetService(const std::string& key, bool exists) {
   Changed(job_key, kServiceObject);
 }
 
+void Store::SetCompanion(const std::string& key, const std::string& job_name,
+                         std::optional<api::Companion> companion) {
+  const std::lock_guard lock(mutex_);
+  const std::string name = NameOf(key);
+  const auto known = job_of_companion_.extract(key);
+  if (known)
+    std::erase_if(families_[known.mapped()].companions, [&](const auto& c) { return c.name == name; });
+  if (companion) {
+    const std::string& job_key = job_of_companion_[key] = PrefixOf(key) + job_name;
+    families_[job_key].companions.push_back(std::move(*companion));
+    Changed(job_key, name);
+  }
+  if (known) Changed(known.mapped(), name);
+}
+
 void Store::SetNode(const std::string& name, std::shared_ptr<const api::Node> node) {
   const std::lock_guard lock(mutex_);
   const auto known = nodes_.find(name);
@@ -85,7 +100,8 @@ void Store::SetLimitRange(const std::string& key, std::optional<api::LimitRange>
 void Store::Changed(const std::string& job_key, const std::string& object) {
   Family& family = families_[job_key];
   family.awaited.erase(object);
-  if (!family.job && family.pods.empty() && !family.has_service) families_.erase(job_key);
+  if (!family.job && family.pods.empty() && !family.has_service && family.companions.empty())
+    families_.erase(job_key);
   on_change_(job_key);
 }
 
@@ -102,7 +118,10 @@ std::optional<plan::Observed> Store::Observe(const std::string& job_key) {
   const Family& family = found->second;
   if (!nodes_snapshot_) nodes_snapshot_ = std::make_shared<const plan::Nodes>(nodes_);
 
-  plan::Observed seen{.job = family.job, .has_service = family.has_service, .nodes = nodes_snapshot_};
+  plan::Observed seen{.job = family.job,
+                      .has_service = family.has_service,
+                      .companions = family.companions,
+                      .nodes = nodes_snapshot_};
   seen.pods.reserve(family.pods.size());
   for (const auto& [name, pod] : family.pods) seen.pods.push_back(pod);
   const std::string prefix = PrefixOf(job_key);
@@ -115,6 +134,24 @@ std::optional<plan::Observed> Store::Observe(const std::string& job_key) {
   ForEachWithPrefix(limit_ranges_, prefix,
                     [&](const auto&, const auto& range) { seen.limits.Tighten(range); });
   return seen;
+}
+
+std::vector<std::shared_ptr<const api::Pod>> Store::PodsOf(const std::string& job_key) {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::shared_ptr<const api::Pod>> pods;
+  if (const auto found = families_.find(job_key); found != families_.end()) {
+    for (const auto& [name, pod] : found->second.pods) pods.push_back(pod);
+  }
+  return pods;
+}
+
+std::vector<std::shared_ptr<const api::Job>> Store::Jobs() {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::shared_ptr<const api::Job>> jobs;
+  for (const auto& [key, family] : families_) {
+    if (family.job) jobs.push_back(family.job);
+  }
+  return jobs;
 }
 
 void Store::AwaitEcho(const std::string& job_key, const std::string& object) {

@@ -23,12 +23,17 @@ class Store {
   void SetPod(const std::string& key, const std::string& job_name, std::shared_ptr<const api::Pod> pod);
   void RemovePod(const std::string& key);
   void SetService(const std::string& key, bool exists);
+  void SetCompanion(const std::string& key, const std::string& job_name,
+                    std::optional<api::Companion> companion);
   void SetNode(const std::string& name, std::shared_ptr<const api::Node> node);
   void SetClaim(const std::string& key, std::optional<api::Claim> claim);
   void SetLimitRange(const std::string& key, std::optional<api::LimitRange> range);
 
   // Fills the parts that come from the API server. Nothing if there is no such job.
   std::optional<plan::Observed> Observe(const std::string& job_key);
+  // For a job that has gone.
+  std::vector<std::shared_ptr<const api::Pod>> PodsOf(const std::string& job_key);
+  std::vector<std::shared_ptr<const api::Job>> Jobs();
 
   // Planning from a picture that lacks our own writes would only repeat them. So before writing to the job or
   // to one of its objects, say so; the job is then unsettled until that object changes, or for a few seconds.
@@ -37,7 +42,7 @@ class Store {
   void CancelEcho(const std::string& job_key, const std::string& object);
   bool IsSettled(const std::string& job_key);
 
-  // The `object` names for AwaitEcho, beside those of pods.
+  // The `object` names for AwaitEcho, beside those of pods and companions.
   static constexpr char kJobObject[] = "/job";
   static constexpr char kServiceObject[] = "/service";
 
@@ -47,6 +52,7 @@ class Store {
     std::shared_ptr<const api::Job> job;
     std::map<std::string, std::shared_ptr<const api::Pod>> pods;
     bool has_service = false;
+    std::vector<api::Companion> companions;
     std::set<std::string> awaited;
     std::chrono::steady_clock::time_point awaited_until;
   };
@@ -59,6 +65,7 @@ class Store {
   std::mutex mutex_;
   std::map<std::string, Family> families_;
   std::map<std::string, std::string> job_of_pod_;
+  std::map<std::string, std::string> job_of_companion_;
   plan::Nodes nodes_;
   std::shared_ptr<const plan::Nodes> nodes_snapshot_;  // Null after a change.
   std::map<std::string, api::Claim> claims_;

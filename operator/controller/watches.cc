@@ -6,6 +6,8 @@
 
 #include "operator/api/json_access.h"
 #include "operator/api/names.h"
+#include "operator/api/queue_names.h"
+#include "operator/controller/requests.h"
 
 namespace tender::controller {
 namespace {
@@ -39,34 +41,61 @@ std::optional<T> Optional(const Json* object, T (*parse)(const Json&)) {
   return object ? std::optional(parse(*object)) : std::nullopt;
 }
 
+std::string JobNameOf(const Json& object) {
+  return api::TextAt(object, "metadata", "labels", api::kJobLabel);
+}
+
 }  // namespace
 
-Watches::Watches(kube::Client& client, const std::vector<std::string>& namespaces, Store& store) {
+Watches::Watches(kube::Client& client, const std::vector<std::string>& namespaces, bool network_policies,
+                 Store& store)
+    : client_(client),
+      store_(store),
+      namespaces_(namespaces.empty() ? std::vector<std::string>{""} : namespaces) {
   informers_.push_back(Watch(client, "/api/v1/nodes", "", [&store](Key key, const Json* node) {
     store.SetNode(key, Shared(node, api::ParseNode));
   }));
-  if (namespaces.empty()) WatchNamespace(client, "", store);
-  for (const std::string& ns : namespaces) WatchNamespace(client, "/namespaces/" + ns, store);
+  for (const std::string& ns : namespaces_) {
+    WatchNamespace(ns);
+    if (network_policies) informers_.push_back(WatchCompanions(api::Companion::Kind::kNetworkPolicy, ns));
+  }
 }
 
-void Watches::WatchNamespace(kube::Client& client, const std::string& scope, Store& store) {
-  const std::string core = "/api/v1" + scope;
-  informers_.push_back(
-      Watch(client, fmt::format("/apis/{}{}/trainingjobs", api::kApiVersion, scope), "",
-            [&store](Key key, const Json* job) { store.SetJob(key, Shared(job, api::ParseJob)); }));
-  informers_.push_back(Watch(client, core + "/pods", api::kJobLabel, [&store](Key key, const Json* pod) {
-    if (!pod) return store.RemovePod(key);
-    store.SetPod(key, api::TextAt(*pod, "metadata", "labels", api::kJobLabel), Shared(pod, api::ParsePod));
+void Watches::WatchNamespace(const std::string& ns) {
+  const std::string core = ns.empty() ? "/api/v1" : "/api/v1/namespaces/" + ns;
+  informers_.push_back(Watch(client_, JobsPath(ns), "", [this](Key key, const Json* object) {
+    auto job = Shared(object, api::ParseJob);
+    if (job && !job->spec.volcano_queue.empty()) WatchPodGroups();
+    store_.SetJob(key, std::move(job));
+  }));
+  informers_.push_back(Watch(client_, core + "/pods", api::kJobLabel, [this](Key key, const Json* pod) {
+    if (!pod) return store_.RemovePod(key);
+    if (!api::At(*pod, "metadata", "annotations", api::kVolcanoGroupAnnotation).is_null()) WatchPodGroups();
+    store_.SetPod(key, JobNameOf(*pod), Shared(pod, api::ParsePod));
   }));
   informers_.push_back(
-      Watch(client, core + "/services", api::kJobLabel,
-            [&store](Key key, const Json* service) { store.SetService(key, service != nullptr); }));
+      Watch(client_, core + "/services", api::kJobLabel,
+            [this](Key key, const Json* service) { store_.SetService(key, service != nullptr); }));
   informers_.push_back(
-      Watch(client, core + "/persistentvolumeclaims", "",
-            [&store](Key key, const Json* claim) { store.SetClaim(key, Optional(claim, api::ParseClaim)); }));
-  informers_.push_back(Watch(client, core + "/limitranges", "", [&store](Key key, const Json* range) {
-    store.SetLimitRange(key, Optional(range, api::ParseLimitRange));
+      Watch(client_, core + "/persistentvolumeclaims", "",
+            [this](Key key, const Json* claim) { store_.SetClaim(key, Optional(claim, api::ParseClaim)); }));
+  informers_.push_back(Watch(client_, core + "/limitranges", "", [this](Key key, const Json* range) {
+    store_.SetLimitRange(key, Optional(range, api::ParseLimitRange));
   }));
+}
+
+std::unique_ptr<kube::Informer> Watches::WatchCompanions(api::Companion::Kind kind, const std::string& ns) {
+  return Watch(client_, CompanionsPath(kind, ns), api::kJobLabel, [this, kind](Key key, const Json* object) {
+    if (!object) return store_.SetCompanion(key, "", std::nullopt);
+    store_.SetCompanion(key, JobNameOf(*object), api::ParseCompanion(kind, *object));
+  });
+}
+
+void Watches::WatchPodGroups() {
+  std::call_once(pod_groups_wanted_, [this] {
+    for (const std::string& ns : namespaces_)
+      pod_groups_.push_back(WatchCompanions(api::Companion::Kind::kPodGroup, ns));
+  });
 }
 
 bool Watches::synced() const {

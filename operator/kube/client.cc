@@ -87,7 +87,8 @@ class Client::Transport {
   std::shared_ptr<const Identity> pool_identity_;
 };
 
-Client::Client(Credentials credentials) : transport_(std::make_unique<Transport>(std::move(credentials))) {
+Client::Client(Credentials credentials, Observer observer)
+    : transport_(std::make_unique<Transport>(std::move(credentials))), observer_(std::move(observer)) {
   static std::once_flag hidden;
   std::call_once(hidden, HideSystemRoots);
 }
@@ -95,12 +96,17 @@ Client::Client(Credentials credentials) : transport_(std::make_unique<Transport>
 Client::~Client() = default;
 
 Response Client::Send(const Request& request, const std::stop_token& stop) {
-  return transport_->Exchange(request, nullptr, stop);
+  Response response = transport_->Exchange(request, nullptr, stop);
+  if (observer_ && !stop.stop_requested()) observer_(request.method, response.status);
+  return response;
 }
 
 Response Client::Stream(const std::string& path, std::chrono::seconds deadline,
                         const std::function<void(std::string_view)>& on_line, const std::stop_token& stop) {
-  return transport_->Exchange({.method = "GET", .path = path, .timeout = deadline}, on_line, stop);
+  Response response =
+      transport_->Exchange({.method = "GET", .path = path, .timeout = deadline}, on_line, stop);
+  if (observer_ && !stop.stop_requested()) observer_("WATCH", response.status);
+  return response;
 }
 
 }  // namespace tender::kube

@@ -14,6 +14,7 @@ namespace tender::kube {
 
 inline constexpr char kJson[] = "application/json";
 inline constexpr char kMergePatch[] = "application/merge-patch+json";
+inline constexpr char kStrategicPatch[] = "application/strategic-merge-patch+json";
 
 struct Request {
   std::string method;
@@ -39,8 +40,11 @@ std::string Escape(std::string_view text);
 // is never sent twice, unless the server refused its credentials.
 class Client {
  public:
+  // Told of each request as it ends, on the caller's thread. The verb is its method, or WATCH for a stream.
+  using Observer = std::function<void(const std::string& verb, int status)>;
+
   // Construct the first one before starting other threads: it sets an environment variable.
-  explicit Client(Credentials credentials);
+  explicit Client(Credentials credentials, Observer observer = nullptr);
   ~Client();
 
   Response Send(const Request& request, const std::stop_token& stop = {});
@@ -53,6 +57,7 @@ class Client {
  private:
   class Transport;
   std::unique_ptr<Transport> transport_;
+  const Observer observer_;
 };
 
 }  // namespace tender::kube

@@ -108,6 +108,11 @@ std::optional<std::string> WorkQueue::Take(const std::stop_token& stop) {
   return std::nullopt;
 }
 
+size_t WorkQueue::depth() const {
+  const std::lock_guard lock(state_->mutex);
+  return state_->ready.size();
+}
+
 void WorkQueue::Done(const std::string& key) {
   const std::lock_guard lock(state_->mutex);
   if (state_->taken.erase(key) > 0 && state_->wanted.contains(key)) state_->MakeReady(key);

@@ -27,6 +27,9 @@ class WorkQueue {
   std::optional<std::string> Take(const std::stop_token& stop);
   void Done(const std::string& key);
 
+  // The keys that are due and wait for a thread.
+  size_t depth() const;
+
  private:
   struct State;
   std::unique_ptr<State> state_;

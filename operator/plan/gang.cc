@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "operator/api/digest.h"
+#include "operator/plan/queue.h"
 #include "operator/plan/waiting.h"
 
 namespace tender::plan {
@@ -20,6 +21,8 @@ std::chrono::seconds Jitter(const Draft& draft) {
 }  // namespace
 
 void ReleasePartialGang(Draft& draft, const Members& members) {
+  api::Ledger& ledger = draft.status.ledger;
+  if (!draft.spec.kueue_queue.empty() && WaitsForKueue(draft, members)) return ledger.admitted_at.clear();
   int scheduled = 0;
   api::Time since = api::Time::max();
   for (const api::Pod* pod : members.workers) {
@@ -28,8 +31,9 @@ void ReleasePartialGang(Draft& draft, const Members& members) {
     since = std::min(since, *pod->scheduled_at);
   }
   if (scheduled == 0 || scheduled == draft.spec.workers) return;
-  const api::Ledger& ledger = draft.status.ledger;
-  for (const std::string* later : {&ledger.replaced_at, &ledger.retry_at}) {
+  if (!draft.spec.kueue_queue.empty() && ledger.admitted_at.empty())
+    ledger.admitted_at = api::FormatTime(draft.seen.now);
+  for (const std::string* later : {&ledger.replaced_at, &ledger.retry_at, &ledger.admitted_at}) {
     since = std::max(since, api::ParseTime(*later).value_or(since));
   }
   if (!draft.Reached(since + std::chrono::seconds(draft.spec.start_timeout_seconds + 1))) return;

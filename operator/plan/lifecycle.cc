@@ -65,8 +65,13 @@ void CleanUp(Draft& draft) {
     return;
   }
   for (const auto& pod : draft.seen.pods) {
-    if (pod->owner_uid != draft.job.uid || pod->ended || pod->delete_by) continue;
-    if (pod->node.empty()) {
+    if (pod->owner_uid != draft.job.uid || pod->ended) continue;
+    // It would never be seen to end, and would keep its group's quota.
+    if (!pod->group.empty() && !pod->deleted_at_once && NodeIsLost(draft, *pod)) {
+      draft.plan.actions.emplace_back(DeletePod{pod->name, pod->uid, true});
+    } else if (pod->delete_by) {
+      continue;
+    } else if (pod->node.empty()) {
       draft.plan.actions.emplace_back(DeletePod{pod->name, pod->uid});
     } else if (!pod->stopping && MustBeStopped(draft, *pod)) {
       draft.plan.actions.emplace_back(StopPod{pod->name, pod->uid});

@@ -22,6 +22,8 @@ Loss Disruption(std::string reason, const api::Pod& pod, std::string_view what) 
 std::optional<Loss> TakenAway(Draft& draft, const api::Pod& pod) {
   if (NodeIsLost(draft, pod))
     return Disruption("NodeLost", pod, fmt::format("is on {}, which is NotReady", pod.node));
+  if (pod.kueue.stopped)
+    return Disruption("Preempted", pod, fmt::format("was stopped by Kueue ({})", pod.disruption));
   if (!pod.disruption.empty() && (pod.delete_by || pod.ended)) {
     return Disruption("PodEvicted", pod, fmt::format("was evicted ({})", pod.disruption));
   }

@@ -32,9 +32,12 @@ struct Settings {
   int64_t cpu_per_process_millis = 100;
   int64_t staging_memory_bytes = api::kGi;
   int progress_interval_seconds = 5;
+  bool network_policy = false;  // With it, only pods of this namespace and these labels may poll workers.
+  std::string operator_namespace;
+  std::map<std::string, std::string> operator_labels;
 };
 
-// Why the API server would not create the job's last pod.
+// Why the API server would not create an object.
 struct Refusal {
   int code = 0;
   std::string message;
@@ -58,11 +61,13 @@ struct Observed {
   // All that are labelled with the job's name, whoever owns them, in order of name.
   std::vector<std::shared_ptr<const api::Pod>> pods;
   bool has_service = false;
+  std::vector<api::Companion> companions;  // Labelled likewise.
   std::shared_ptr<const Nodes> nodes;
   std::map<std::string, api::Claim> claims;  // Those that the job names, if they exist.
   api::LimitRange limits;                    // Those of the namespace, combined.
   Polled polled;
-  std::optional<Refusal> refusal;
+  std::optional<Refusal> refusal;  // Of the job's last pod.
+  std::optional<Refusal> companion_refusal;
   // By CacheKey(): nodes on which a job has staged that data. Only a hint.
   std::map<std::string, std::set<std::string>> warm_nodes;
   api::Time status_written_at;

@@ -3,11 +3,13 @@
 #include <algorithm>
 
 #include "operator/api/names.h"
+#include "operator/plan/companions.h"
 #include "operator/plan/gang.h"
 #include "operator/plan/lifecycle.h"
 #include "operator/plan/measuring.h"
 #include "operator/plan/phase.h"
 #include "operator/plan/pods/pods.h"
+#include "operator/plan/queue.h"
 #include "operator/plan/recovery.h"
 #include "operator/plan/reports.h"
 #include "operator/plan/roster.h"
@@ -52,8 +54,9 @@ void Record(Draft& draft) {
     if (const api::Pod* pod = FindMembers(d).measure) RecordMeasurements(d, *pod);
   };
   const auto losses = [](Draft& d) { RecordLosses(d, FindMembers(d)); };
+  const auto missed = [](Draft& d) { RetryMissedPods(d, FindMembers(d)); };
   const auto gang = [](Draft& d) { ReleasePartialGang(d, FindMembers(d)); };
-  for (void (*step)(Draft&) : {&EnforceDeadline, +measure, &Size, &ChooseStaging, +losses, +gang}) {
+  for (void (*step)(Draft&) : {&EnforceDeadline, +measure, &Size, &ChooseStaging, +losses, +missed, +gang}) {
     if (!draft.status.finished()) step(draft);
   }
 }
@@ -67,11 +70,12 @@ void EnsureMeasurePod(Draft& draft, const Members& members, const std::optional<
   draft.SetPhase(api::kMeasuring, FindObstacle(draft, {members.measure}).value_or(usual));
 }
 
-void EnsureWorkers(Draft& draft, const Members& members, const std::optional<Cause>& hold) {
+void EnsureWorkers(Draft& draft, const Members& members, std::optional<Cause> hold) {
   // The measure pod may hold a claim that only one pod or node can mount.
   const bool measuring = std::any_of(members.retired.begin(), members.retired.end(), [](const api::Pod* pod) {
     return !pod->worker && !pod->deleted_at_once;
   });
+  if (!hold && !measuring) hold = EnsurePodGroup(draft, members);
   if (!hold && !measuring) {
     if (!draft.seen.has_service) draft.plan.actions.emplace_back(HeadlessService(draft.job));
     for (int worker = 0; worker < draft.spec.workers; ++worker) {
@@ -81,13 +85,16 @@ void EnsureWorkers(Draft& draft, const Members& members, const std::optional<Cau
     }
   }
   ShowWorkers(draft, members, hold, IssueRoster(draft, members));
+  if (draft.status.reason == kQueued && draft.job.status.reason != kQueued)
+    draft.Note({kQueued, draft.status.message});
 }
 
 void Act(Draft& draft) {
   const Members members = FindMembers(draft);
   DeleteRetired(draft, members);
   if (draft.spec.suspend) return ShowSuspended(draft, members);
-  const auto hold = FindHold(draft, members);
+  auto hold = FindHold(draft, members);
+  if (!hold) hold = EnsureNetworkPolicy(draft);
   try {
     IsMeasured(draft) ? EnsureWorkers(draft, members, hold) : EnsureMeasurePod(draft, members, hold);
   } catch (const TemplateError& error) {
@@ -98,9 +105,12 @@ void Act(Draft& draft) {
 }  // namespace
 
 Plan NextSteps(const Observed& seen) {
-  if (seen.job->deleting) return {};
+  if (seen.job->deleting) return {.actions = ReleaseOrphans(seen.pods)};
   Draft draft(seen);
   if (!draft.status.finished()) Record(draft);
+  // First, since a refused pod or PodGroup ends the pass, and may be waiting for just this quota.
+  ReleaseFromKueue(draft);
+  DeleteSpentPodGroups(draft);
   draft.status.finished() ? CleanUp(draft) : Act(draft);
   return Conclude(std::move(draft));
 }

@@ -33,9 +33,26 @@ struct StopPod {
   std::string name;
   std::string uid;
 };
+// Removes Kueue's finalizer.
+struct ReleasePod {
+  std::string name;
+  std::string uid;
+  bool ends_group = false;  // Also tells Kueue that no replacement will come.
+};
+struct CreateCompanion {
+  api::Companion::Kind kind;
+  std::string name;
+  std::string body;
+};
+struct DeleteCompanion {
+  api::Companion::Kind kind;
+  std::string name;
+  std::string uid;
+};
 struct DeleteJob {};
 
-using Action = std::variant<CreatePod, CreateService, DeletePod, SetRoster, StopPod, DeleteJob>;
+using Action = std::variant<CreatePod, CreateService, DeletePod, SetRoster, StopPod, ReleasePod,
+                            CreateCompanion, DeleteCompanion, DeleteJob>;
 
 struct Event {
   bool warning = false;

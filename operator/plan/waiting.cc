@@ -7,6 +7,7 @@
 
 #include "operator/api/names.h"
 #include "operator/plan/eligible_nodes.h"
+#include "operator/plan/queue.h"
 
 namespace tender::plan {
 namespace {
@@ -32,6 +33,12 @@ std::vector<ClaimUse> ClaimsOf(const api::JobSpec& spec) {
 }
 
 Cause ExplainRefusal(const Refusal& refusal) {
+  // The API server could not call a webhook, and these are the names of Kueue's and Volcano's.
+  if (refusal.code == 500 &&
+      (Mentions(refusal.message, "pod.kb.io") || Mentions(refusal.message, "volcano.sh"))) {
+    return {kSchedulerMissing,
+            refusal.message + ". The job goes on when the pods behind that webhook run again."};
+  }
   if (Mentions(refusal.message, "quota")) {
     return {"QuotaExceeded", refusal.message + ". The pod is created when the quota allows it."};
   }
@@ -104,6 +111,8 @@ std::optional<Cause> ExplainContainer(const api::Pod& pod, const api::Container&
 }
 
 std::optional<Cause> ExplainPod(Draft& draft, const api::Pod& pod) {
+  if (auto cause = ExplainQueue(draft, pod))
+    return cause->reason == kQueued ? ExplainOversize(draft).value_or(*cause) : cause;
   if (!pod.unschedulable.empty()) return ExplainUnschedulable(draft, pod);
   for (const api::Container& container : pod.containers) {
     if (auto cause = ExplainContainer(pod, container)) return cause;
@@ -141,7 +150,7 @@ std::optional<Cause> FindHold(Draft& draft, const Members& members) {
   if (const auto time = api::ParseTime(ledger.retry_at); time && !draft.Reached(*time)) {
     return Cause{ledger.retry_reason, ledger.retry_message};
   }
-  return std::nullopt;
+  return FindKueueHold(draft, members);
 }
 
 std::optional<Cause> FindUnsharedClaim(const Draft& draft, const std::vector<const api::Pod*>& pods) {

@@ -2,13 +2,12 @@
 
 import contextlib
 import subprocess
-import urllib.request
 
 import yaml
 
 from control_plane.api import ApiError
 from control_plane.program import BUILD, ROOT, Program
-from control_plane.waiting import free_port, wait_for
+from control_plane.waiting import free_port, get_text, wait_for
 
 _DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 
@@ -31,18 +30,26 @@ def job_manifest(name, workers, **more):
 
 
 class Installation:
-    """The CRD, and a service account and a Lease name that no other installation on the server shares."""
+    """The CRD, and a service account and a Lease name that no other installation on the server shares.
 
-    def __init__(self, server):
-        self.server = server
+    `values` are the chart's, as for `helm --set`.
+    """
+
+    def __init__(self, server, *values):
+        self.server, self.values = server, values
         with contextlib.closing(server.connect()) as api:
-            _define_jobs(api)
+            define(api, yaml.safe_load((ROOT / "crds/trainingjob.yaml").read_text()))
             self.namespace = api.new_namespace()
             self.name = f"{self.namespace}-operator"
-            render = ["helm", "template", self.namespace, ROOT / "helm/tender", "--namespace", self.namespace]
-            roles = subprocess.check_output([*render, "--show-only", "templates/rbac.yaml"], text=True)
+            roles = yaml.safe_dump_all(self.render("rbac.yaml"))
             server.kubectl("create", "--validate=false", "-f", "-", stdin=roles)
             self.user = {"token": api.token_for(self.namespace, self.name)}
+
+    def render(self, template, *values):
+        """The objects of one of the chart's templates."""
+        command = ["helm", "template", self.namespace, ROOT / "helm/tender", "--namespace", self.namespace]
+        command += [f"--show-only=templates/{template}", *(f"--set={v}" for v in (*self.values, *values))]
+        return list(filter(None, yaml.safe_load_all(subprocess.check_output(command, text=True))))
 
     def lease_flags(self, seconds):
         return [
@@ -66,18 +73,16 @@ class Operator(Program):
         super().__init__(BUILD / "bin" / "tender-operator", *common, *flags)
 
     def answers(self, probe):
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        try:
-            with direct.open(f"http://127.0.0.1:{self.port}{probe}", timeout=10):
-                return True
-        except OSError:
-            return False
+        return get_text(self.port, probe) is not None
 
 
-def _define_jobs(api):
+def define(api, definition):
+    """Creates a CRD unless it exists, and waits until it is served."""
     try:
-        api.create(_DEFINITIONS, yaml.safe_load((ROOT / "crds/trainingjob.yaml").read_text()))
+        api.create(_DEFINITIONS, definition)
     except ApiError as error:
         if error.status != 409:
             raise
-    wait_for(lambda: api.find(jobs_of("default")), "the server to serve TrainingJobs")
+    spec = definition["spec"]
+    path = f"/apis/{spec['group']}/{spec['versions'][0]['name']}/{spec['names']['plural']}"
+    wait_for(lambda: api.find(path), f"the server to serve {path}")

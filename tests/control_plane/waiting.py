@@ -1,9 +1,10 @@
-"""Waiting on conditions, and finding ports."""
+"""Waiting on conditions, and finding and asking ports."""
 
 import contextlib
 import random
 import socket
 import time
+import urllib.request
 from pathlib import Path
 
 
@@ -17,6 +18,16 @@ def wait_for(condition, what, seconds=120):
         time.sleep(pause)
         pause = min(pause * 1.5, 0.2)
     return result
+
+
+def get_text(port, path):
+    """What a server on loopback answers, or None if it refuses or is not there."""
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        with direct.open(f"http://127.0.0.1:{port}{path}", timeout=10) as reply:
+            return reply.read().decode()
+    except OSError:
+        return None
 
 
 def free_port():

@@ -28,12 +28,16 @@ def test_the_operator_is_not_root_and_cannot_read_secrets(cluster, ns):
         assert not allowed(cluster, OPERATOR, verb, "secrets", ns.name)
 
 
-def test_the_operators_pod_meets_pod_security_restricted(cluster, ns):
-    ns.enforce_pod_security("restricted")
-    [pod] = cluster.operator_pods()
+def assert_admitted(ns, pod):
     spec = {key: pod["spec"][key] for key in ("containers", "volumes", "securityContext")}
     copy = ns.create(core_object("Pod", "copy", spec=spec | {"schedulingGates": [{"name": "never"}]}))
     assert copy["status"]["phase"] == "Pending"
+
+
+def test_the_operators_pod_meets_pod_security_restricted(cluster, ns):
+    ns.enforce_pod_security("restricted")
+    [pod] = cluster.operator_pods()
+    assert_admitted(ns, pod)
 
 
 def test_the_built_in_roles_cover_training_jobs(cluster, ns):
@@ -69,3 +73,26 @@ def test_upgrade_and_uninstall_restart_no_worker_and_delete_nothing(cluster, ns)
         cluster.deploy()
     assert job.wait_for(phase="Succeeded")["attempt"] == 0
     assert (saves.folder / "job/model").read_text() == "saved\n"
+
+
+def test_helm_test_runs_a_job_under_pod_security_restricted(cluster, ns):
+    output = cluster.helm("test", "tender", "--logs")
+    assert "the operator at tender-operator.tender-system.svc is ready" in output
+    assert "is Succeeded. Every rank finished." in output
+    assert not cluster.api.list("TrainingJob", SYSTEM_NAMESPACE)
+    assert not allowed(
+        cluster,
+        OPERATOR.replace("-operator", "-test"),
+        "create",
+        "trainingjobs",
+        SYSTEM_NAMESPACE,
+        "tender.dev",
+    )
+
+    # The release's own namespace must allow the cache's host path, so the level is tried in another.
+    ns.enforce_pod_security("restricted")
+    [pod] = cluster.pods(SYSTEM_NAMESPACE, "app.kubernetes.io/component=test")
+    assert_admitted(ns, pod)
+    [job] = [flag for flag in pod["spec.containers.0.args"] if flag.startswith("--job=")]
+    spec = json.loads(job.removeprefix("--job="))["spec"]
+    ns.job(**spec).wait_for(phase="Succeeded")

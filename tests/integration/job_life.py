@@ -65,8 +65,8 @@ class JobLife:
         self.run_workers("job-0-1", "job-1-1", attempt=3)
         self.succeed("job-0-1", "job-1-1")
 
-    def start(self):
-        self.apply()
+    def start(self, **more):
+        self.apply(**more)
         self.measure()
         self.run_workers("job-0-0", "job-1-0", attempt=0)
 
@@ -80,10 +80,10 @@ class JobLife:
         spec = {"datasets": [{"name": "train", "claimName": "data"}], "template": {"spec": pod}} | more
         return self.api.create(jobs_of(self.namespace), job_manifest("job", 2, **spec))
 
-    def measure(self):
-        self.schedule("job-measure-0")
+    def measure(self, name="job-measure-0"):
+        self.schedule(name)
         result = exited(measurement=MEASUREMENT | {"largestShard": MEASUREMENT})
-        self.set_state("job-measure-0", result, phase="Succeeded")
+        self.set_state(name, result, phase="Succeeded")
 
     def run_workers(self, *names, attempt):
         pods = [self.schedule(name) for name in names]
@@ -122,11 +122,24 @@ class JobLife:
     def report(self, **changes):
         self.agent.report = self.agent.report | changes
 
-    def schedule(self, name):
-        pod = self.wait(lambda: self.api.find(self.pod_path(name)), f"pod {name}")
+    def end_pods(self, *names, code=143):
+        """The kubelet's part in their deletion."""
+        for name in names:
+            self.wait(
+                lambda name=name: "deletionTimestamp" in self.pod(name)["metadata"], f"{name}'s deletion"
+            )
+            self.set_state(name, exited(code, "Error"), phase="Failed")
+            self.api.delete(self.pod_path(name) + "?gracePeriodSeconds=0")
+
+    def schedule(self, name, node="n"):
+        def ungated():
+            pod = self.api.find(self.pod_path(name))
+            return pod if pod and not pod["spec"].get("schedulingGates") else None
+
+        pod = self.wait(ungated, f"pod {name}")
         if "nodeName" not in pod["spec"]:
             self.api.create(
-                f"{self.pod_path(name)}/binding", {"metadata": {"name": name}, "target": {"name": "n"}}
+                f"{self.pod_path(name)}/binding", {"metadata": {"name": name}, "target": {"name": node}}
             )
         return pod
 
@@ -166,7 +179,10 @@ class JobLife:
         return json.loads(self.pod(name)["metadata"]["annotations"].get("tender.dev/roster") or "{}")
 
     def status(self):
-        return self.api.get(self.path).get("status", {})
+        return (self.api.find(self.path) or {}).get("status", {})
+
+    def events(self):
+        return self.api.items(f"/api/v1/namespaces/{self.namespace}/events")
 
     def wait(self, condition, what):
         def look():

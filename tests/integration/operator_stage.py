@@ -4,6 +4,7 @@ import collections
 import contextlib
 import itertools
 import json
+import socket
 import tempfile
 import threading
 import time
@@ -37,6 +38,12 @@ class Stage(contextlib.ExitStack):
         self.operator = self.enter_context(Operator(config, *flags, probes=probes))
         return self.operator
 
+    def dead_port(self):
+        """One on loopback that refuses connections for as long as the stage lasts."""
+        holder = self.enter_context(socket.socket())
+        holder.bind(("127.0.0.1", 0))
+        return holder.getsockname()[1]
+
     def assert_running(self):
         """The newest operator."""
         assert self.operator.process.poll() is None
@@ -67,6 +74,11 @@ class Stage(contextlib.ExitStack):
         self.job.wait(lambda: time.monotonic() > end, "the silence to end")
         assert self.operator.process.poll() is None
         assert [call for call in self.proxy.writes()[before:] if not call.path.endswith("/events")] == []
+
+    def created(self, *kinds):
+        """Those of these kinds that operators have created, in order."""
+        made = [json.loads(call.body)["kind"] for call in self.proxy.writes() if call.status == 201]
+        return [kind for kind in made if kind in kinds]
 
     def assert_nothing_made_twice(self):
         made = collections.Counter()

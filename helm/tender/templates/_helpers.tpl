@@ -1,4 +1,20 @@
-{{/* Each takes (list $ ARGUMENT), except tender.bytes. */}}
+{{/* What Pod Security `restricted` asks of a pod and of its containers. */}}
+{{- define "tender.restrictedPod" -}}
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+{{- end }}
+
+{{- define "tender.restrictedContainer" -}}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+{{- end }}
+
+{{/* Each of the rest takes (list $ ARGUMENT), except tender.bytes. */}}
 
 {{- define "tender.image" -}}
 {{- $root := index . 0 }}{{ $images := $root.Values.images -}}

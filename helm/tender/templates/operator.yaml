@@ -14,11 +14,7 @@ spec:
     spec:
       serviceAccountName: {{ .Release.Name }}-operator
       {{- include "tender.placement" (list . "operator") | nindent 6 }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+      {{- include "tender.restrictedPod" . | nindent 6 }}
       containers:
       - name: operator
         image: {{ include "tender.image" (list . "operator") }}
@@ -46,6 +42,13 @@ spec:
         {{- range .Values.namespaces }}
         - --namespace={{ . }}
         {{- end }}
+        {{- if .Values.networkPolicy.enabled }}
+        - --network-policy
+        - --operator-namespace={{ .Release.Namespace }}
+        {{- range $key, $value := include "tender.selector" (list . "operator") | fromYaml }}
+        - --operator-label={{ $key }}={{ $value }}
+        {{- end }}
+        {{- end }}
         ports:
         - {name: health, containerPort: 8081}
         livenessProbe:
@@ -56,7 +59,4 @@ spec:
           periodSeconds: 2
           timeoutSeconds: 5
         resources: {{ toJson .Values.operator.resources }}
-        securityContext:
-          allowPrivilegeEscalation: false
-          readOnlyRootFilesystem: true
-          capabilities: {drop: [ALL]}
+        {{- include "tender.restrictedContainer" . | nindent 8 }}

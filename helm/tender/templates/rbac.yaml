@@ -21,6 +21,10 @@ rules:
 - {apiGroups: [""], resources: [services], verbs: [list, watch, create]}
 - {apiGroups: [""], resources: [persistentvolumeclaims, limitranges], verbs: [list, watch]}
 - {apiGroups: [""], resources: [events], verbs: [create]}
+- {apiGroups: [scheduling.volcano.sh], resources: [podgroups], verbs: [list, watch, create, delete]}
+{{- if .Values.networkPolicy.enabled }}
+- {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list, watch, create]}
+{{- end }}
 {{- range $namespace := .Values.namespaces | default (list "") }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

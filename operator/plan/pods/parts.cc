@@ -12,17 +12,6 @@ namespace {
 
 constexpr char kSourceDir[] = "/tender/source";
 
-Json Metadata(const api::Job& job, const std::string& name) {
-  const Json owner{{"apiVersion", api::kApiVersion},
-                   {"kind", api::kKind},
-                   {"name", job.name},
-                   {"uid", job.uid},
-                   {"controller", true},
-                   {"blockOwnerDeletion", true}};
-  return {
-      {"name", name}, {"labels", {{api::kJobLabel, job.name}}}, {"ownerReferences", Json::array({owner})}};
-}
-
 std::string ClaimVolume(const std::string& claim) {
   return "tender-claim-" + api::Digest(claim).substr(0, 8);
 }
@@ -70,6 +59,17 @@ std::string SourceId(const Observed& seen, const api::Dataset& dataset) {
 }
 
 }  // namespace
+
+Json Metadata(const api::Job& job, const std::string& name) {
+  const Json owner{{"apiVersion", api::kApiVersion},
+                   {"kind", api::kKind},
+                   {"name", job.name},
+                   {"uid", job.uid},
+                   {"controller", true},
+                   {"blockOwnerDeletion", true}};
+  return {
+      {"name", name}, {"labels", {{api::kJobLabel, job.name}}}, {"ownerReferences", Json::array({owner})}};
+}
 
 Json BasePod(const Draft& draft, const std::string& name) {
   Json pod{{"apiVersion", "v1"}, {"kind", "Pod"}, {"metadata", Metadata(draft.job, name)}};

@@ -14,6 +14,8 @@ inline constexpr char kAgentPath[] = "/usr/local/bin/tender-agent";
 inline constexpr char kScratchVolume[] = "tender-run";
 inline constexpr char kScratchDir[] = "/tender/run";
 
+// Of an object that the job owns and that has its label.
+Json Metadata(const api::Job& job, const std::string& name);
 // Metadata, a spec with no containers, and the scratch volume.
 Json BasePod(const Draft& draft, const std::string& name);
 

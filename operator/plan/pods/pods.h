@@ -18,5 +18,9 @@ CreatePod WorkerPod(const Draft& draft, int worker);
 
 // Gives the workers' host names DNS records.
 CreateService HeadlessService(const api::Job& job);
+// Admits the job's own pods to every port, and the operator to the report port.
+CreateCompanion NetworkPolicy(const Draft& draft, const std::string& name);
+// Volcano's. Needs the sizing in the draft's status.
+CreateCompanion PodGroup(const Draft& draft, const std::string& name);
 
 }  // namespace tender::plan

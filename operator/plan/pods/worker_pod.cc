@@ -2,6 +2,7 @@
 
 #include "operator/api/names.h"
 #include "operator/plan/members.h"
+#include "operator/plan/pods/group.h"
 #include "operator/plan/pods/merge.h"
 #include "operator/plan/pods/placement.h"
 #include "operator/plan/staging.h"
@@ -241,6 +242,7 @@ CreatePod WorkerPod(const Draft& draft, int worker) {
     ShareClaims(pod);
     TolerateGpuTaint(draft, pod);
     PlaceWorker(draft, worker, pod);
+    JoinGroup(draft, worker, pod);
     SecurePod(draft, wanted, pod);
     return pod;
   });

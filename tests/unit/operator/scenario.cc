@@ -45,12 +45,14 @@ std::string Scenario::Apply(const Action& action) {
     bodies_[create->name] = create->body;
     pods_[create->name] = std::make_shared<api::Pod>(api::ParsePod(Json::parse(create->body)));
     pod(create->name).uid = create->name + "-uid";
+    pod(create->name).created_at = seen.now;
     return "create " + create->name;
   }
   if (const auto* removal = std::get_if<DeletePod>(&action)) {
     api::Pod& target = pod(removal->name);
     target.delete_by = seen.now + std::chrono::seconds(30);
-    if (removal->at_once || target.ended || target.node.empty()) Remove(removal->name);
+    target.deleted_at_once = removal->at_once || target.ended || target.node.empty();
+    if (target.deleted_at_once && !target.kueue.held) Remove(removal->name);
     return (removal->at_once ? "kill " : "delete ") + removal->name;
   }
   if (const auto* roster = std::get_if<SetRoster>(&action)) {
@@ -66,8 +68,25 @@ std::string Scenario::Apply(const Action& action) {
     seen.has_service = true;
     return "";
   }
+  if (const auto* release = std::get_if<ReleasePod>(&action)) {
+    pod(release->name).kueue.held = false;
+    if (pod(release->name).deleted_at_once) Remove(release->name);
+    return (release->ends_group ? "end group " : "release ") + release->name;
+  }
+  if (!std::holds_alternative<DeleteJob>(action)) return ApplyToCompanions(action);
   job_->deleting = true;
   return "delete job";
+}
+
+std::string Scenario::ApplyToCompanions(const Action& action) {
+  if (const auto* create = std::get_if<CreateCompanion>(&action)) {
+    bodies_[create->name] = create->body;
+    seen.companions.push_back(api::ParseCompanion(create->kind, Json::parse(create->body)));
+    return create->kind == api::Companion::Kind::kPodGroup ? "create group" : "create policy";
+  }
+  std::erase_if(seen.companions,
+                [&](const auto& c) { return c.name == std::get<DeleteCompanion>(action).name; });
+  return "delete group";
 }
 
 Strings Scenario::Settle() {

@@ -26,7 +26,8 @@ class Scenario {
   void Wait(int seconds) { seen.now += std::chrono::seconds(seconds); }
 
   // Plans until nothing more happens, taking status and new pods into `seen`. Returns the actions, as "create
-  // job-0-0", "delete job-0-0", "kill job-0-0", "roster job-0-0", "stop job-0-0" and "delete job".
+  // job-0-0", "delete job-0-0", "kill job-0-0", "roster job-0-0", "stop job-0-0", "release job-0-0", "end
+  // group job-0-0", "create policy", "create group", "delete group" and "delete job".
   Strings Settle();
 
   // Settles, and answers the measure pod with this size for every dataset.
@@ -43,7 +44,8 @@ class Scenario {
   void Poll(protocol::Report report);
 
   const api::JobStatus& status() const { return job_->status; }
-  // The JSON at a pointer into a pod as it was created, such as "/spec/hostname". Strings come unquoted.
+  // The JSON at a pointer into a pod or companion as it was created, such as "/spec/hostname". Strings come
+  // unquoted.
   std::string Rendered(const std::string& name, const std::string& pointer) const;
   // The value of a variable of the pod's worker container.
   std::string Env(const std::string& name, const std::string& variable) const;
@@ -56,6 +58,7 @@ class Scenario {
 
  private:
   std::string Apply(const Action& action);
+  std::string ApplyToCompanions(const Action& action);
 
   std::string spec_;
   std::shared_ptr<api::Job> job_;
