@@ -27,7 +27,8 @@ struct RankEvidence {
   // From the states of its threads. Loaders are the worker processes of PyTorch's DataLoader.
   std::optional<double> running;      // It ran, or was ready to, other than in loaders.
   std::optional<double> io_wait;      // It was held up by I/O, its own or its loaders'.
-  std::optional<double> loader_wait;  // It slept while loaders ran.
+  std::optional<double> loader_wait;  // It slept while loaders worked.
+  std::optional<double> loader_busy;  // Its mean loader worked, and did not wait to be asked for a batch.
 
   bool operator==(const RankEvidence&) const = default;
 };

@@ -23,6 +23,7 @@ void Fields(V& v, RankEvidence& e) {
   v("running", e.running);
   v("ioWait", e.io_wait);
   v("loaderWait", e.loader_wait);
+  v("loaderBusy", e.loader_busy);
 }
 
 template <class V>

@@ -18,7 +18,7 @@ import weakref
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 __all__ = ["log", "watch"]
 
@@ -155,11 +155,12 @@ class _Reporter:
         self._copied_loss: Any = None
         self._line: dict[str, Any] = {"step": 0, "samples": 0}
         self._write_at = 0.0
-        self._broken = False
+        self._start_step: int | None = None
+        self._has_warned = False
 
     def start_at(self, step: int | None, total_steps: int | None) -> None:
-        if step is not None:
-            self._line["step"] = int(step)
+        if step is not None and step != self._start_step:  # Each epoch may pass the same one.
+            self._line["step"] = self._start_step = int(step)
         if total_steps is not None:
             self._line["totalSteps"] = int(total_steps)
 
@@ -182,18 +183,24 @@ class _Reporter:
                 self._write()
 
     def _write(self) -> None:
-        if self._broken:
-            return
+        """Training matters more than its report, so nothing is raised. Silence would count as a hang."""
         self._write_at = time.monotonic() + _WRITE_EVERY_SECONDS
+        line = {key: value for key, value in self._line.items() if value or key == "step"}
+        for key, read in (("seconds", self._timeline.totals), ("loss", self._read_loss), ("rank", _rank)):
+            try:
+                line[key] = read()
+            except Exception as error:
+                self._warn(key, error)
         try:
-            line = dict(self._line, seconds=self._timeline.totals(), loss=self._read_loss())
-            line["samples"] = line["samples"] or None
-            line["rank"] = int(os.environ["RANK"]) if "RANK" in os.environ else None
             with open(os.environ["TENDER_PROGRESS"], "a") as file:
                 file.write(json.dumps(line) + "\n")
-        except Exception as error:  # Training matters more than its report.
-            self._broken = True
-            print(f"tender: no longer reporting progress: {error!r}", file=sys.stderr)
+        except OSError as error:
+            self._warn("progress", error)
+
+    def _warn(self, what: str, error: Exception) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            print(f"tender: cannot report the {what}: {error!r}", file=sys.stderr)
 
     def _read_loss(self) -> float | None:
         """A loss on a GPU is copied in the background, and reported with a later line."""
@@ -212,12 +219,17 @@ class _Reporter:
         return value
 
 
-class _Watched(Iterable[T]):
+class _Watched(Generic[T]):
     def __init__(self, batches: Iterable[T]) -> None:
         self._batches = batches
+        self._iterator: Iterator[T] | None = None
 
     def __iter__(self) -> Iterator[T]:
         return _reporter.run(self._batches)
+
+    def __next__(self) -> T:
+        self._iterator = self._iterator or iter(self)
+        return next(self._iterator)
 
     def __len__(self) -> int:
         return len(self._batches)  # type: ignore[arg-type]
@@ -231,6 +243,10 @@ class _Watched(Iterable[T]):
         return getattr(self._batches, name)
 
 
+def _rank() -> int | None:
+    return int(os.environ["RANK"]) if "RANK" in os.environ else None
+
+
 def _is_compiling() -> bool:
     """A compiled optimizer has its hooks traced, and the clock would split its graph."""
     compiler = getattr(sys.modules["torch"], "compiler", None)
@@ -239,7 +255,10 @@ def _is_compiling() -> bool:
 
 def _size_of(batch: Any, depth: int = 3) -> int:
     """The length of the first array in it, or 0."""
-    shape = getattr(batch, "shape", None)
+    try:
+        shape = getattr(batch, "shape", None)
+    except RuntimeError:  # A nested tensor has none.
+        return 0
     if isinstance(shape, tuple):
         return int(shape[0]) if shape else 0
     if depth == 0:

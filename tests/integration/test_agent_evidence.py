@@ -66,7 +66,20 @@ def test_the_module_does_nothing_outside_tender_and_needs_no_package(tmp_path):
 def test_training_goes_on_when_progress_cannot_be_written(tmp_path):
     result = python("import tender; print(sum(tender.watch(range(5))))", TENDER_PROGRESS=str(tmp_path))
     assert result.stdout == "10\n"
-    assert result.stderr.count("no longer reporting progress") == 1
+    assert result.stderr.count("cannot report the progress") == 1
+
+
+def test_steps_are_reported_despite_a_loss_that_is_no_number_and_a_repeated_start(tmp_path):
+    script = """
+import tender
+for epoch in range(2):
+    for batch in tender.watch(range(3), start_step=10):
+        tender.log(loss={"total": 1})
+print(next(tender.watch(iter("ab"))))
+"""
+    result = python(script, TENDER_PROGRESS=str(tmp_path / "progress"))
+    assert (result.stdout, result.stderr.count("cannot report the loss")) == ("a\n", 1)
+    assert json.loads((tmp_path / "progress").read_text().splitlines()[-1])["step"] == 16
 
 
 def test_ranks_under_torchrun_import_the_module_and_are_timed_apart(local_job, tmp_path):
@@ -97,14 +110,24 @@ def test_thread_states_tell_a_busy_rank_from_a_sleeping_one(local_job):
 
 def test_an_unchanged_script_is_seen_to_wait_for_its_loaders(local_job):
     script = """
-import torch
+import os, time, torch
 class Slow(torch.utils.data.Dataset):
     def __len__(self): return 10**6
-    def __getitem__(self, index): return sum(range(10**7))
-for step, batch in enumerate(torch.utils.data.DataLoader(Slow(), num_workers=1)): print("step", step)
+    def __getitem__(self, index): return time.sleep(0.3) or 0 if os.environ["RANK"] == "0" else 0
+for step, batch in enumerate(torch.utils.data.DataLoader(Slow(), num_workers=1)):
+    print("step", step)
+    time.sleep(0.05)
 """
-    job = local_job([sys.executable, "-c", script], progressPattern=r"step (?P<step>\d+)").start()
-    job.wait_report(lambda report: ranks_of(report).get(0, {}).get("loaderWait", 0) > 0.6)
+    job = local_job(
+        [sys.executable, "-c", script], processes=2, progressPattern=r"step (?P<step>\d+)"
+    ).start()
+
+    def told_apart(report):
+        starved, fed = (ranks_of(report).get(rank, {}) for rank in (0, 1))
+        waits = starved.get("loaderWait", 0) > 0.6 and starved.get("loaderBusy", 0) > 0.8
+        return waits and fed.get("loaderBusy", 1) < 0.4
+
+    job.wait_report(told_apart)
 
 
 @pytest.mark.parametrize(("answer", "busy"), [("printf '97\\n[N/A]\\n12\\n'", 0.12), ("sleep 600", None)])

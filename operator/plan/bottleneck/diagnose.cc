@@ -23,10 +23,13 @@ bool IsPlausible(const Evidence& evidence, const api::JobSpec& spec) {
          });
 }
 
-// Without steps, a start-up, an evaluation or a save cannot be told from training, except by passing.
-int SecondsToConfirm(const std::string& from, const std::string& to, bool stepping) {
+// Before the first step, loading weights or compiling can be told from trouble only in that it passes.
+int SecondsToConfirm(const Draft& draft, const std::string& from, const std::string& to) {
   if (from == kUnknown && to == kNone) return 0;
-  return NamesBottleneck(to) && !stepping ? 30 : 10;
+  const std::optional<protocol::Stint>& stint = draft.status.ledger.time.stint;
+  if (!NamesBottleneck(to) || (stint && stint->attempt == draft.status.attempt)) return 10;
+  const bool steps_will_come = stint || draft.spec.built_in() || !draft.spec.progress_pattern.empty();
+  return steps_will_come && to != kMemoryPressure ? 180 : 30;
 }
 
 void Pronounce(Draft& draft, Finding finding) {
@@ -47,9 +50,9 @@ void Pronounce(Draft& draft, Finding finding) {
   diagnosis.suspect_since.clear();
 }
 
-void Weigh(Draft& draft, Finding finding, bool stepping) {
+void Weigh(Draft& draft, Finding finding) {
   const std::string present = draft.status.bottleneck ? draft.status.bottleneck->verdict : kUnknown;
-  const int seconds = SecondsToConfirm(present, finding.verdict, stepping);
+  const int seconds = SecondsToConfirm(draft, present, finding.verdict);
   api::Diagnosis& diagnosis = draft.status.ledger.diagnosis;
   if (finding.verdict == present || seconds == 0) return Pronounce(draft, std::move(finding));
   if (present == kUnknown) {
@@ -57,10 +60,9 @@ void Weigh(Draft& draft, Finding finding, bool stepping) {
         kUnknown, "Checking whether " + finding.verdict + " lasts.",
         draft.status.bottleneck ? draft.status.bottleneck->since : api::FormatTime(draft.seen.now)};
   }
-  // A standing verdict does not outlive its evidence just because the findings after it take turns.
+  // Findings that take turns still add up to a change, but an alarm must have lasted as one.
   const bool continues =
-      diagnosis.suspect == finding.verdict ||
-      (!diagnosis.suspect.empty() && NamesBottleneck(present) && !NamesBottleneck(finding.verdict));
+      !diagnosis.suspect.empty() && (NamesBottleneck(diagnosis.suspect) || !NamesBottleneck(finding.verdict));
   diagnosis.suspect = finding.verdict;
   if (!continues) diagnosis.suspect_since = api::FormatTime(draft.seen.now);
   if (draft.Elapsed(diagnosis.suspect_since, seconds)) Pronounce(draft, std::move(finding));
@@ -131,7 +133,7 @@ void Diagnose(Draft& draft) {
   }
   RememberPace(draft, StepSeconds(c.evidence));
   status.workers = DescribeWorkers(c);
-  Weigh(draft, FindBottleneck(c), report->stint && report->stint->attempt == status.attempt);
+  Weigh(draft, FindBottleneck(c));
 }
 
 }  // namespace tender::plan

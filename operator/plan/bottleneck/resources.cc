@@ -15,13 +15,14 @@ using protocol::WorkerEvidence;
 
 constexpr double kLeastSeconds = 9;
 
-// The worker with the highest score, if any has one.
+// The worker with the highest score, if any has one. One whose GPUs are all busy lacks nothing.
 template <class Score>
 const WorkerEvidence* Worst(const Case& c, Score score) {
   const WorkerEvidence* worst = nullptr;
   std::optional<double> highest;
   for (const WorkerEvidence& worker : c.evidence.workers) {
-    const std::optional<double> value = worker.kernel.seconds >= kLeastSeconds ? score(worker) : std::nullopt;
+    if (worker.kernel.seconds < kLeastSeconds || worker.kernel.gpu_busy >= 0.9) continue;
+    const std::optional<double> value = score(worker);
     if (value > highest) std::tie(worst, highest) = std::pair(&worker, value);
   }
   return worst;
@@ -88,10 +89,23 @@ std::string MemoryRemedy(const Case& c, const KernelEvidence& k) {
   return "Its processes take the room that was meant for the data: raise memory.perProcess.";
 }
 
-std::string MemoryFacts(const Case& c, const KernelEvidence& k) {
-  double data_bytes = 0;
+// A worker's part.
+double DataBytes(const Case& c) {
+  double bytes = 0;
   for (const api::DatasetStatus& dataset : c.status.datasets)
-    data_bytes += Bytes(dataset.measured.largest_shard.paged_bytes);
+    bytes += Bytes(dataset.measured.largest_shard.paged_bytes);
+  return bytes;
+}
+
+// For as long as a poor local disk would take.
+bool IsWarmingUp(const Case& c, const KernelEvidence& k) {
+  const api::TimeAccount& time = c.status.ledger.time;
+  const double seconds = time.stint ? time.stint->seconds : time.running;
+  return !Unstaged(c) && !Streams(c) && k.resident && *k.resident < 0.9 && seconds < 30 + DataBytes(c) / 2e8;
+}
+
+std::string MemoryFacts(const Case& c, const KernelEvidence& k) {
+  const double data_bytes = DataBytes(c);
   std::string text =
       data_bytes > 0 ? fmt::format("Its data needs {} and it has ", Size(data_bytes)) : "It has ";
   text += k.memory_limit_bytes ? Size(Bytes(k.memory_limit_bytes)) + " in all" : "no limit";
@@ -165,8 +179,7 @@ std::optional<Finding> FindSlowStorage(const Case& c) {
   });
   if (!worker) return std::nullopt;
   const KernelEvidence& k = worker->kernel;
-  if (!Unstaged(c) && !Streams(c) && k.resident && *k.resident < 0.9)
-    return Finding{kUnknown, "The staged data is still being read into memory."};
+  if (IsWarmingUp(c, k)) return Finding{kUnknown, "The staged data is still being read into memory."};
   std::string traffic = fmt::format("read {}/s", Size(Bytes(k.read_bytes) / k.seconds));
   if (const double faults = Bytes(k.major_faults) / k.seconds; faults >= 1)
     traffic += fmt::format(" with {:.0f} major page faults a second", faults);

@@ -97,6 +97,14 @@ std::optional<Finding> FindBusyRank(const Case& c) {
                 "Look for work that only it does, or for a slow node.");
 }
 
+// Where all loaders are about as slow, only the rank with the slowest is seen to wait for data: the others'
+// loaders catch up while their ranks wait for that one.
+bool AllLoadersAreBusy(const Case& c) {
+  const Ranks ranks = RanksWith(c, &RankEvidence::loader_busy);
+  return ranks.size() > 1 &&
+         c.Reaches(kDataLoading, MedianOf(ranks, [](const RankEvidence& r) { return *r.loader_busy; }), 0.7);
+}
+
 std::string GpuRemark(const Case& c) {
   std::vector<double> busy;
   for (const auto& worker : c.evidence.workers) {
@@ -119,6 +127,7 @@ std::array<double, 4> Quarters(std::span<const double> history) {
 }  // namespace
 
 std::optional<Finding> FindStraggler(const Case& c) {
+  if (AllLoadersAreBusy(c) && FindDataLoading(c)) return std::nullopt;
   const Ranks ranks = RanksWith(c, &RankEvidence::phases);
   if (ranks.size() < 2) return FindBusyRank(c);
   // A program that does not time the exchange apart has it within the backward pass.
@@ -137,16 +146,17 @@ std::optional<Finding> FindStraggler(const Case& c) {
 
 std::optional<Finding> FindDataLoading(const Case& c) {
   const Ranks timed = RanksWith(c, &RankEvidence::phases);
-  const double wait = timed.empty() ? MedianOf(RanksWith(c, &RankEvidence::loader_wait),
-                                               [](const RankEvidence& r) { return *r.loader_wait; })
-                                    : MedianOf(timed, Share(&PhaseShares::data));
-  if (!c.Reaches(kDataLoading, wait, timed.empty() ? 0.5 : 0.35)) return std::nullopt;
+  std::vector<double> waits;
+  for (const auto& [worker, rank] : timed.empty() ? RanksWith(c, &RankEvidence::loader_wait) : timed)
+    waits.push_back(rank.phases ? rank.phases->data : *rank.loader_wait);
+  const double wait = AllLoadersAreBusy(c) && !waits.empty() ? std::ranges::max(waits) : Median(waits);
+  if (!c.Reaches(kDataLoading, wait, timed.empty() ? 0.5 : 0.3)) return std::nullopt;
   return Finding{
       kDataLoading,
-      fmt::format("the ranks wait for their next batch {}% of the time{}. The disk is not the cause. {}",
-                  Percent(wait), GpuRemark(c),
+      fmt::format("the ranks wait for their next batch {}% of the time{}. {}", Percent(wait), GpuRemark(c),
                   c.spec.built_in() ? "Give the workers more CPUs, or store smaller samples."
-                                    : "Give the DataLoader more workers, or make its transforms cheaper.")};
+                                    : "Give the DataLoader more workers, or make its transforms cheaper. "
+                                      "If it fetches samples over the network, list them in spec.datasets.")};
 }
 
 std::optional<Finding> FindCommunication(const Case& c) {
@@ -165,9 +175,11 @@ std::optional<Finding> FindCommunication(const Case& c) {
               : "";
   return Finding{
       kCommunication,
-      fmt::format("every rank spends {}% or more of each step exchanging gradients{}. Use a faster link or "
-                  "fewer nodes, or exchange less often, with larger batches or gradient accumulation.",
-                  Percent(last.rank.phases->sync), traffic)};
+      fmt::format("every rank spends {}% or more of each step exchanging gradients or waiting to{}. Exchange "
+                  "less often, with larger batches or gradient accumulation{}. If steps vary in length, as "
+                  "with sequences, the ranks may also take turns at being last: even out their batches.",
+                  Percent(last.rank.phases->sync), traffic,
+                  c.spec.workers > 1 ? ", or use a faster link" : "")};
 }
 
 std::optional<Finding> FindSlowerSinceResume(const Case& c) {
@@ -185,7 +197,7 @@ std::optional<Finding> FindSlowerSinceResume(const Case& c) {
 }
 
 std::optional<Finding> FindSlowing(const Case& c) {
-  constexpr size_t kLeastEntries = 6;
+  constexpr size_t kLeastEntries = 10;
   if (c.evidence.workers.empty()) return std::nullopt;
   const protocol::WorkerEvidence& first = c.evidence.workers.front();
   const bool stands = c.status.bottleneck && c.status.bottleneck->verdict == kSlowing;

@@ -23,6 +23,13 @@ bool NobodyWaits(const Case& c) {
   });
 }
 
+// An exchange of gradients that is not timed apart hides in the backward pass, or outside all phases.
+bool AccountsForItsSteps(const Case& c, const protocol::RankEvidence& rank) {
+  if (!rank.phases) return false;
+  const protocol::PhaseShares& p = *rank.phases;
+  return c.spec.workers * c.spec.processes() == 1 || p.sync > 0 || p.data + p.forward + p.optimizer > 0.5;
+}
+
 // These messages hold no figures, so that a job whose state does not change causes no writes.
 Finding Acquit(const Case& c) {
   const auto& workers = c.evidence.workers;
@@ -34,7 +41,7 @@ Finding Acquit(const Case& c) {
   if (!StepSeconds(c.evidence))
     return {kUnknown, resources + ", but it has not reported enough steps to judge the rest. " +
                           (c.spec.built_in() ? "" : kHowToReport)};
-  if (std::ranges::all_of(c.Ranks(), [](const Case::Rank& r) { return r.rank.phases.has_value(); }))
+  if (std::ranges::all_of(c.Ranks(), [&](const Case::Rank& r) { return AccountsForItsSteps(c, r.rank); }))
     return {kNone, resources + ", nor are data loading, a slow rank or the network."};
   if (NobodyWaits(c))
     return {kNone,

@@ -76,6 +76,15 @@ TEST(StepMeter, TakesSecondsThatAreNoTotalsForThoseOfOneStep) {
   EXPECT_NEAR(meter.Phases()->forward, 0.3, 0.01);
 }
 
+TEST(StepMeter, TotalsMayStartOver) {
+  Loop loop;
+  for (int epoch = 0; epoch < 5; ++epoch) {
+    loop.total = {};
+    loop.Steps(100, {.data = 0.01}, 0.09);
+  }
+  EXPECT_NEAR(loop.meter.Phases()->data, 0.1, 0.01);
+}
+
 TEST(StepMeter, FollowsAStepThatCountsWithinEpochs) {
   StepMeter meter;
   for (int step = 0; step < 200; ++step) meter.Record(step % 30, std::nullopt, At(step * 0.1));

@@ -80,6 +80,7 @@ TEST(Bottleneck, MissingEvidenceIsUnknown) {
       [](Patient& job) { job.kernel(1).memory_used_bytes.reset(); },
       [](Patient& job) { job.rank(1).io_wait.reset(); },
       [](Patient& job) { job.rank(1).phases.reset(); },
+      [](Patient& job) { job.rank(0).phases = job.rank(1).phases = {.data = 0.1}; },
       [](Patient& job) { job.rank(0).step_seconds = job.rank(1).step_seconds = std::nullopt; },
       [](Patient& job) { job.evidence.workers[1].worker = 99; }};
   for (size_t i = 0; i < gaps.size(); ++i) {
@@ -186,6 +187,23 @@ TEST(Bottleneck, WhenEveryRankWaitsItIsDataOrTheNetwork) {
   EXPECT_THAT(job.events, ElementsAre("DataLoading", "Communication"));
 }
 
+TEST(Bottleneck, OneRankWaitsForDataWhenAllLoadersAreEquallySlow) {
+  Patient job;
+  job.rank(0).phases = {.forward = 0.4, .sync = 0.5};
+  job.rank(1).phases = {.data = 0.5, .forward = 0.4, .sync = 0.01};
+  job.rank(0).loader_busy = job.rank(1).loader_busy = 0.98;
+  EXPECT_EQ(job.Verdict(), "DataLoading");
+  job.rank(0).loader_busy = 0.2;
+  EXPECT_EQ(job.Verdict(), "Straggler");
+}
+
+TEST(Bottleneck, AWorkerWhoseGpusAreBusyIsNotStarved) {
+  Patient job;
+  job.kernel(0).run_queue_wait = 0.7;
+  job.kernel(0).gpu_busy = 0.98;
+  EXPECT_EQ(job.Verdict(), "None");
+}
+
 TEST(Bottleneck, WithoutPhasesThreadStatesStillTell) {
   Patient job;
   job.rank(0).phases = job.rank(1).phases = std::nullopt;
@@ -223,14 +241,16 @@ TEST(Bottleneck, AnotherSpecMayHaveAnotherSpeed) {
 }
 
 TEST(Bottleneck, OnlyATrendIsSlowing) {
-  const std::vector<double> flat(16, 1.0);
-  std::vector<double> lately = flat;
-  for (int i = 0; i < 8; ++i) lately[8 + i] += 0.1 * i;
-  for (const auto& [history, verdict] :
-       {std::pair{std::vector<double>{1, 1.1, 1.2, 1.3, 1.4, 1.5, 1.6, 1.7}, "Slowing"},
-        std::pair{lately, "Slowing"}, std::pair{std::vector<double>{1, 1, 1, 1, 2, 2, 2, 2}, "None"},
-        std::pair{std::vector<double>{1, 1.01, 1.04, 1.05, 1.08, 1.09, 1.12, 1.13}, "None"},
-        std::pair{std::vector<double>{3, 1, 1.2, 0.9, 1.3, 1, 1.4, 1}, "None"}}) {
+  using Curve = double (*)(int);
+  const std::vector<std::pair<Curve, const char*>> rows{
+      {[](int i) { return 1 + 0.03 * i; }, "Slowing"},
+      {[](int i) { return 1 + 0.1 * std::max(0, i - 12); }, "Slowing"},
+      {[](int i) { return i < 12 ? 1.0 : 2.0; }, "None"},
+      {[](int i) { return 1 + 0.007 * i; }, "None"},
+      {[](int i) { return 1 + 0.4 * (i % 3); }, "None"}};
+  for (const auto& [curve, verdict] : rows) {
+    std::vector<double> history(24);
+    for (int i = 0; i < 24; ++i) history[i] = curve(i);
     Patient job;
     job.evidence.workers[0].step_history = history;
     EXPECT_EQ(job.Verdict(), verdict) << testing::PrintToString(history);
@@ -246,11 +266,11 @@ TEST(Bottleneck, DoesNotFlap) {
       job.After(6);
     }
   };
-  hover(0.3, 0.9);
+  hover(0.25, 0.9);
   EXPECT_THAT(job.events, ElementsAre("NoBottleneck"));
   hover(0.9, 0.9);
   hover(0.05, 0.4);
-  hover(0.3, 0.3);
+  hover(0.25, 0.25);
   EXPECT_THAT(job.events, ElementsAre("NoBottleneck", "DataLoading"));
   hover(0.05, 0.05);
   EXPECT_THAT(job.events, ElementsAre("NoBottleneck", "DataLoading", "NoBottleneck"));
@@ -262,6 +282,12 @@ TEST(Bottleneck, BeforeAnyStepACauseMustLastLonger) {
   job.rank(0).io_wait = 0.9;
   EXPECT_EQ(job.After(25), "Unknown");
   EXPECT_EQ(job.After(10), "SlowStorage");
+
+  Patient will_step(R"({"progressPattern": "step (?P<step>.+)."})");
+  will_step.rank(0).step_seconds.reset();
+  will_step.rank(0).io_wait = 0.9;
+  EXPECT_EQ(will_step.After(170), "Unknown");
+  EXPECT_EQ(will_step.After(20), "SlowStorage");
 }
 
 TEST(Bottleneck, GoesWhenTheJobStopsTraining) {

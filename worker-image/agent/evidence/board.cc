@@ -70,7 +70,7 @@ void Condense(WorkerEvidence& evidence) {
   KeepNotable(evidence.ranks, protocol::kMaxEvidenceRanks, RankMeasures());
   for (RankEvidence& rank : evidence.ranks) {
     Round(rank.step_seconds, kMicros);
-    for (auto* share : {&rank.running, &rank.io_wait, &rank.loader_wait}) Round(*share);
+    for (auto* share : {&rank.running, &rank.io_wait, &rank.loader_wait, &rank.loader_busy}) Round(*share);
     if (!rank.phases) continue;
     PhaseShares& p = *rank.phases;
     for (double* share : {&p.data, &p.forward, &p.backward, &p.sync, &p.optimizer}) Round(*share);

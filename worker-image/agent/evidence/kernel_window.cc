@@ -100,7 +100,8 @@ protocol::WorkerEvidence KernelWindow::Summary(Time now) const {
     summary.ranks.push_back({.rank = rank,
                              .running = Mean(parts, &RankEvidence::running),
                              .io_wait = Mean(parts, &RankEvidence::io_wait),
-                             .loader_wait = Mean(parts, &RankEvidence::loader_wait)});
+                             .loader_wait = Mean(parts, &RankEvidence::loader_wait),
+                             .loader_busy = Mean(parts, &RankEvidence::loader_busy)});
   }
   return summary;
 }

@@ -38,7 +38,7 @@ std::optional<double> ShareOfFile(const Fd& file, size_t bytes, size_t wanted) {
 
 }  // namespace
 
-std::vector<std::string> SampleFiles(const std::vector<std::string>& dirs) {
+std::vector<std::string> SampleFiles(const std::vector<std::string>& dirs, const std::stop_token& stop) {
   std::vector<std::string> sample;
   std::minstd_rand random;
   size_t files = 0;
@@ -46,6 +46,7 @@ std::vector<std::string> SampleFiles(const std::vector<std::string>& dirs) {
     std::error_code error;
     fs::recursive_directory_iterator walk(dir, fs::directory_options::skip_permission_denied, error);
     for (int entries = 0; !error && walk != fs::end(walk) && entries < kMaxEntries; walk.increment(error)) {
+      if (stop.stop_requested()) return {};
       ++entries;
       if (std::error_code unreadable; !walk->is_regular_file(unreadable)) continue;
       const size_t slot = random() % ++files;
@@ -59,10 +60,11 @@ std::vector<std::string> SampleFiles(const std::vector<std::string>& dirs) {
   return sample;
 }
 
-std::optional<double> ResidentShare(const std::vector<std::string>& files) {
+std::optional<double> ResidentShare(const std::vector<std::string>& files, const std::stop_token& stop) {
   double resident_bytes = 0;
   double bytes = 0;
   for (const std::string& path : files) {
+    if (stop.stop_requested()) return std::nullopt;
     const Fd file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
     struct stat status {};
     // To anyone else, mincore(2) says that every page is there.

@@ -13,6 +13,7 @@ using protocol::PhaseShares;
 constexpr double kSpanSeconds = 2;
 constexpr size_t kSpans = 10;
 constexpr size_t kLeastSpans = 3;
+constexpr int kMostDoubt = 9;
 constexpr std::array kPhases{&PhaseShares::data, &PhaseShares::forward, &PhaseShares::backward,
                              &PhaseShares::sync, &PhaseShares::optimizer};
 
@@ -52,10 +53,15 @@ void StepMeter::Record(int64_t step, const std::optional<protocol::PhaseSeconds>
   const std::optional<Line> last = std::exchange(last_, line);
   if (!last || step < last->step) return;  // A count within an epoch has started over.
 
-  if (has_phases_ && totals_ && Sum(line.seconds) <= Sum(last->seconds) && Sum(last->seconds) > 0) {
-    totals_ = false;
-    open_ = {};
-    spans_.clear();
+  // Totals too may stand still for a line, or start over with an epoch.
+  const bool rose = Sum(line.seconds) > Sum(last->seconds);
+  if (has_phases_ && totals_ && Sum(last->seconds) > 0) {
+    doubt_ = std::max(0, doubt_ + (rose ? -1 : 3));
+    totals_ = doubt_ < kMostDoubt;
+    if (!totals_) {
+      open_ = {};
+      spans_.clear();
+    }
   }
   const auto steps = static_cast<double>(step - last->step);
   open_.steps += steps;

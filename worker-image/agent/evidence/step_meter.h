@@ -45,10 +45,11 @@ class StepMeter {
   std::deque<Span> spans_;
   bool has_phases_ = false;
   bool totals_ = true;
+  int doubt_ = 0;
 
   std::vector<double> history_;
   double history_seconds_ = 0;
-  int spans_per_entry_ = 2;
+  int spans_per_entry_ = 1;
   int pending_spans_ = 0;
   double pending_sum_ = 0;
 };

@@ -17,17 +17,29 @@ std::string ThreadFile(pid_t process, pid_t thread, const char* file) {
   return "/proc/" + std::to_string(process) + "/task/" + std::to_string(thread) + "/" + file;
 }
 
+// An idle loader polls its queue. One that sleeps on anything else is fetching a sample.
+bool IsAtWork(pid_t loader, char state) {
+  if (state != 'S') return state == 'R' || state == 'D';
+  const std::string function = ReadKernelFile(ThreadFile(loader, loader, "wchan"));
+  return function.size() > 1 && function.find("poll") == function.npos &&
+         function.find("select") == function.npos;
+}
+
 // One rank at one moment.
 struct Moment {
   bool running = false;
-  bool loader_running = false;
   bool blocked = false;
   bool main_blocked = false;
+  int loaders = 0;
+  int busy_loaders = 0;
 
-  void Take(char state, bool loader, bool main) {
-    (loader ? loader_running : running) |= state == 'R';
+  void Take(pid_t process, pid_t thread, char state, bool loader) {
+    running |= state == 'R' && !loader;
     blocked |= state == 'D';
-    main_blocked |= state == 'D' && main && !loader;
+    if (thread != process) return;
+    main_blocked |= state == 'D' && !loader;
+    loaders += loader ? 1 : 0;
+    busy_loaders += loader && IsAtWork(process, state) ? 1 : 0;
   }
   // I/O that overlaps the rank's own work costs nothing. But OpenMP's threads spin beside a blocked main one.
   bool HeldByIo() const { return main_blocked || (blocked && !running); }
@@ -67,14 +79,16 @@ void ThreadWatch::Glance() {
     const std::string stat = ReadKernelFile(ThreadFile(thread.process, id, "stat"));
     const size_t name_end = stat.rfind(") ");
     if (name_end == stat.npos) continue;
-    moments[*rank].Take(stat[name_end + 2], stat.find(kLoaderName) != stat.npos, id == thread.process);
+    moments[*rank].Take(thread.process, id, stat[name_end + 2], stat.find(kLoaderName) != stat.npos);
   }
   ++glances_;
   for (const auto& [rank, moment] : moments) {
     Glances& seen = by_rank_[rank];
     seen.running += moment.running ? 1 : 0;
     seen.io_wait += moment.HeldByIo() ? 1 : 0;
-    seen.loader_wait += moment.loader_running && !moment.running ? 1 : 0;
+    seen.loader_wait += moment.busy_loaders > 0 && !moment.running ? 1 : 0;
+    seen.loaders += moment.loaders;
+    seen.busy_loaders += moment.busy_loaders;
   }
 }
 
@@ -85,6 +99,8 @@ void ThreadWatch::Tally(Slice& slice) {
                            .running = seen.running / glances,
                            .io_wait = seen.io_wait / glances,
                            .loader_wait = seen.loader_wait / glances});
+    if (seen.loaders > 0)
+      slice.ranks.back().loader_busy = static_cast<double>(seen.busy_loaders) / seen.loaders;
   }
 
   List();

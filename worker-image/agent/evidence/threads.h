@@ -34,6 +34,8 @@ class ThreadWatch {
     int running = 0;
     int io_wait = 0;
     int loader_wait = 0;
+    int loaders = 0;
+    int busy_loaders = 0;
   };
 
   void List();

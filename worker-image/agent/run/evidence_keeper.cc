@@ -53,9 +53,9 @@ void EvidenceKeeper::LookAtResidency(Time now) {
       std::vector<std::string> dirs;
       dirs.reserve(config_.datasets.size());
       for (const auto& dataset : config_.datasets) dirs.push_back(dataset.dir);
-      sampled_files_ = SampleFiles(dirs);
+      sampled_files_ = SampleFiles(dirs, stop_.get_token());
     }
-    return [this, share = ResidentShare(*sampled_files_)] {
+    return [this, share = ResidentShare(*sampled_files_, stop_.get_token())] {
       resident_ = share;
       resident_at_ = Clock::now();
       looking_ = false;

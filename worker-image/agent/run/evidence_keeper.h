@@ -17,6 +17,7 @@ class EvidenceKeeper {
  public:
   // `program` outlives it.
   EvidenceKeeper(EventLoop& loop, const Program& program);
+  ~EvidenceKeeper() { stop_.request_stop(); }
 
   // Forgets the attempt before.
   void Start(int attempt, Time now);
@@ -40,6 +41,7 @@ class EvidenceKeeper {
   std::optional<double> resident_;
   Time resident_at_;
   bool looking_ = false;
+  std::stop_source stop_;
   Errands errands_;
 };
 
