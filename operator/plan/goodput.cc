@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "operator/plan/queue.h"
+
 namespace tender::plan {
 namespace {
 
@@ -13,7 +15,7 @@ using api::TimeAccount;
 double* UseOfTime(const JobStatus& status, TimeAccount& account) {
   if (status.phase.empty() || status.phase == api::kSuspended || status.finished()) return nullptr;
   if (status.phase == api::kMeasuring || status.phase == api::kStaging) return &account.staging;
-  return status.phase == api::kPending ? &account.queue : &account.running;
+  return status.phase == api::kPending || status.reason == kQueued ? &account.queue : &account.running;
 }
 
 // The steps from which the next attempt starts over were taken in vain. Each is charged their mean time.
@@ -66,7 +68,7 @@ void AccountForTime(const JobStatus& before, api::Time now, JobStatus& status) {
   if (double* use = UseOfTime(before, account)) *use += passed;
   if (account.stint) {
     SettleOverhead(before, status, account);
-  } else if (before.phase == api::kRestarting) {
+  } else if (before.phase == api::kRestarting && before.reason != kQueued) {
     account.overhead += passed;
   }
   status.goodput = Summarize(account);

@@ -13,6 +13,7 @@ import tempfile
 import urllib.request
 from pathlib import Path
 
+from control_plane.program import BUILD
 from control_plane.waiting import free_port
 from testbed import ROOT, wait_until
 
@@ -195,7 +196,7 @@ class Rig(contextlib.AbstractContextManager):
         self.wrapper = []  # A command that runs the agent.
         self.folder = Path(self.cleanup.enter_context(tempfile.TemporaryDirectory(prefix="tender-")))
         self.folder.chmod(0o755)
-        self.agent = shutil.copy(ROOT / "build/bin/tender-agent", self.folder)  # Where any user can run it.
+        self.agent = shutil.copy(BUILD / "bin/tender-agent", self.folder)  # Where any user can run it.
         self.claim, self.disk = self.folder / "claim", self.folder / "disk"
         self.claim.mkdir()
         if disk_bytes:

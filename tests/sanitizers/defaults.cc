@@ -16,6 +16,10 @@ const char* __asan_default_options() {
 const char* __ubsan_default_options() { return COMMON_OPTIONS ":print_stacktrace=1"; }
 const char* __tsan_default_options() { return COMMON_OPTIONS; }
 
+// At exit, cpprestsdk stops its threads without running or freeing the ends of the watches just cancelled.
+const char* __lsan_default_suppressions() { return "leak:libcpprest.so"; }
+const char* __lsan_default_options() { return "print_suppressions=0"; }
+
 // The leak check stops all threads with ptrace, which it cannot do in a program that a test runs under
 // strace.
 int __lsan_is_turned_off() {

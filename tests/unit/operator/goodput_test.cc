@@ -19,6 +19,8 @@ class Life {
     return *status_.goodput;
   }
 
+  void SetReason(const char* reason) { status_.reason = reason; }
+
  private:
   api::JobStatus status_;
 };
@@ -48,6 +50,18 @@ TEST(Goodput, AHangIsChargedToTheRestartAndAStartFromZeroLosesEverything) {
   EXPECT_EQ(job.At(700, api::kRunning, {{0, 1, 100, 100}}).percent, 100);
   const api::Goodput goodput = job.At(710, api::kRunning, {{1, 1, 1, 0}});
   EXPECT_EQ(goodput, (api::Goodput{.percent = 0, .restart_seconds = 610, .redone_seconds = 100}));
+}
+
+TEST(Goodput, AWaitAfterPreemptionIsQueueTime) {
+  Life job;
+  job.At(0, api::kRunning, {{0, 1, 1, 0}});
+  job.At(100, api::kRestarting, {{0, 1, 100, 100}});
+  job.SetReason("Queued");
+  job.At(400, api::kRestarting);
+  job.SetReason("");
+  EXPECT_EQ(
+      job.At(410, api::kRunning, {{1, 101, 101, 0}}),
+      (api::Goodput{.percent = 24, .training_seconds = 100, .queue_seconds = 300, .restart_seconds = 10}));
 }
 
 TEST(Goodput, SuspensionDoesNotCount) {

@@ -35,7 +35,7 @@ CoordinatorService::CoordinatorService(EventLoop& loop, CheckpointKeeper& checkp
       checkpoints_(checkpoints),
       coordinator_(pod_uid, config.workers, config.processes),
       listener_(Listen(config.peer_port)),
-      listener_watch_(loop, listener_, [this] { AdmitStranger(); }),
+      listener_watch_(loop, listener_, [this] { AdmitStrangers(); }),
       report_(coordinator_.CurrentOrder().report),
       report_server_(config.report_port, {{protocol::kReportPath, [this] { return EncodedReport(); }}}) {
   AllowSockets(config.workers);
@@ -67,11 +67,15 @@ LinkId CoordinatorService::Adopt(Fd socket, bool local) {
   return id;
 }
 
-void CoordinatorService::AdmitStranger() {
-  Fd socket = Accept(listener_);
-  if (!socket) return;
-  if (strangers_.size() == kMaxStrangers) Close(strangers_.begin()->first);
-  strangers_[Adopt(std::move(socket), false)] = Clock::now() + kStrangerPatience;
+// Several in a turn, or the members of a large job would give up dialling first. But not so many that one is
+// dropped before its first line has been read.
+void CoordinatorService::AdmitStrangers() {
+  for (size_t i = 0; i < kMaxStrangers / 2; ++i) {
+    Fd socket = Accept(listener_);
+    if (!socket) return;
+    if (strangers_.size() == kMaxStrangers) Close(strangers_.begin()->first);
+    strangers_[Adopt(std::move(socket), false)] = Clock::now() + kStrangerPatience;
+  }
 }
 
 void CoordinatorService::OnReady(LinkId id, bool local) {

@@ -28,7 +28,7 @@ class CoordinatorService {
 
  private:
   LinkId Adopt(Fd socket, bool local);
-  void AdmitStranger();
+  void AdmitStrangers();
   void OnReady(LinkId id, bool local);
   bool OnLine(LinkId id, bool local, std::string_view line);
   void Close(LinkId id);
