@@ -15,7 +15,7 @@ from pathlib import Path
 
 from control_plane.program import BUILD
 from control_plane.waiting import free_port
-from testbed import ROOT, wait_until
+from testbed import wait_until
 
 MIB = 1 << 20
 
