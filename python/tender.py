@@ -33,8 +33,8 @@ def watch(
 ) -> Iterable[T]:
     """Yields the batches, and reports each as a step, with its samples and the time of its phases.
 
-    Call it in the training loop's `for` statement, and not for evaluation. After a resume, `start_step` is the
-    number of steps that are done. The result has the loader's length and attributes.
+    Call it in the training loop's `for` statement, and not for evaluation. After a resume, `start_step` is
+    the number of steps that are done. The result has the loader's length and attributes.
     """
     if not os.environ.get("TENDER_PROGRESS"):
         return batches

@@ -90,8 +90,12 @@ def disk_mebibytes_per_second(root, mebibytes):
     return mebibytes / (time.perf_counter() - began)
 
 
-def train(root, stride, seconds, prefix=()):
-    """Samples and MiB from disk a second, over two ranks, from the first step on."""
+def train(root, stride, seconds, pools, prefix=()):
+    """Samples and MiB from disk a second, over two ranks, from the first step on.
+
+    A streamed run leaves its pool's size in `pools`, so that a resident one can last as many steps: a step's
+    time changes as the model trains.
+    """
 
     def next_reading():
         progress = run.files / "progress0"
@@ -110,8 +114,10 @@ def train(root, stride, seconds, prefix=()):
         time.sleep(seconds)
         pool = re.search(r"in pools of (\d+)", run.output())
         assert bool(pool) == bool(prefix), run.output()
+        if pool:
+            pools[stride] = int(pool[1])
         # A stream that is still in its first pool has proved nothing.
-        while pool and run.progress("samples")[-1] < 1.2 * int(pool[1]):
+        while run.progress("samples")[-1] < 1.2 * pools[stride]:
             next_reading()
         elapsed, *totals = next_reading() - first
     return np.array(totals) / elapsed
@@ -122,14 +128,16 @@ def half_memory(root, arguments):
     paths = write_series(root / "series", arguments.mebibytes)
     disk = disk_mebibytes_per_second(root, arguments.mebibytes // 4)
 
+    pools = {}
+
     def resident(stride):
         warm(paths)
-        return train(root, stride, 3 * arguments.seconds)
+        return train(root, stride, 3 * arguments.seconds, pools)
 
     def streamed(stride):
         drop_from_cache(paths)
         with memory_limit(arguments.mebibytes * MIB // 2) as prefix:
-            return train(root, stride, 3 * arguments.seconds, prefix)
+            return train(root, stride, 3 * arguments.seconds, pools, prefix)
 
     for stride in (1, WINDOWS["window"]):
         contenders = {"half": lambda s=stride: streamed(s), "all": lambda s=stride: resident(s)}

@@ -5,7 +5,6 @@ its peers' do not.
 """
 
 import argparse
-import contextlib
 import os
 import re
 import shutil
@@ -19,7 +18,7 @@ from pathlib import Path
 import numpy as np
 
 from staging_rig import MIB, Rig, keep_mounts_private
-from testbed import ROOT, Cluster, dig, merge
+from testbed import Cluster, dig, merge
 from testbed.datasets import cache_entries
 from testbed.slow_disk import slow_disk
 

@@ -101,8 +101,8 @@ STEP_TIME = """
 import sys, time, tender, torch
 torch.set_num_threads(1)
 inputs, hidden, batch = map(int, sys.argv[1:])
-layers = torch.nn.Linear(inputs, hidden), torch.nn.Linear(hidden, hidden // 2), torch.nn.Linear(hidden // 2, 10)
-model = torch.nn.Sequential(*layers)
+widths = inputs, hidden, hidden // 2, 10
+model = torch.nn.Sequential(*map(torch.nn.Linear, widths, widths[1:]))
 optimizer = torch.optim.AdamW(model.parameters(), fused=True)
 batches, times = [(torch.rand(batch, inputs), torch.zeros(batch, dtype=torch.long))] * 100_000, []
 for rows, labels in tender.watch(batches):
@@ -127,7 +127,7 @@ def step_seconds(shape, watched):
 
 
 def module(args):
-    """A few microseconds vanish in the noise of a real step, so they are measured on a model of almost no size."""
+    """A few microseconds vanish in the noise of a real step, so they are measured on a tiny model."""
     tiny = (2, 2, 1)
     pairs = [(step_seconds(tiny, True), step_seconds(tiny, False)) for _ in range(args.rounds)]
     cost = statistics.median(watched - plain for watched, plain in pairs)

@@ -34,7 +34,7 @@ def cluster():
 
 @pytest.fixture(autouse=True)
 def turn(cluster, request):
-    """Lets a test run only beside others of its kind, and an exclusive one alone, whichever process runs it."""
+    """Lets a test run only beside others of its kind, and an exclusive one alone, in any process."""
     own = kind_of(request.node)
     with contextlib.ExitStack() as stack:
         locks = {

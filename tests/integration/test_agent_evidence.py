@@ -29,7 +29,8 @@ for epoch in range(int(os.environ["EPOCHS"])):
         loss.backward()
         optimizer.step()
         tender.log(loss=loss)
-print(hashlib.sha256(b"".join(p.detach().numpy().tobytes() for p in model.parameters())).hexdigest(), loss.item())
+weights = b"".join(p.detach().numpy().tobytes() for p in model.parameters())
+print(hashlib.sha256(weights).hexdigest(), loss.item())
 """
 
 

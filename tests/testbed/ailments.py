@@ -4,6 +4,7 @@ Each function is a context manager that starts its job in a namespace and yields
 """
 
 import contextlib
+import os
 import subprocess
 from pathlib import Path
 
@@ -101,7 +102,7 @@ def tight_cpu_limit(ns):
 @contextlib.contextmanager
 def busy_neighbour(ns):
     job = trainer(ns)
-    spin = "for core in `grep ^processor /proc/cpuinfo | cut -d: -f2`; do for i in 1 2; do (while :; do :; done) & done; done; wait"
+    spin = f"for i in `seq {2 * os.cpu_count()}`; do (while :; do :; done) & done; wait"
     container = {"name": "spin", "image": BUSYBOX_IMAGE, "command": ["sh", "-c", spin]}
     container["resources"] = {"requests": {"cpu": "300m"}}
     spec = {"nodeName": job.worker().node, "containers": [container], "terminationGracePeriodSeconds": 0}
@@ -121,7 +122,7 @@ def slow_rank(ns):
 
 @contextlib.contextmanager
 def slow_link(ns):
-    """The workers are on different nodes. Their own ends of the link are throttled, which spares other jobs."""
+    """The workers are on different nodes. Only their ends of the link are throttled, to spare other jobs."""
     job = ddp(ns, "none")
     for process in job.ranks().values():
         shape = "tc qdisc add dev eth0 root tbf rate 30mbit burst 32kb latency 100ms"
