@@ -16,6 +16,7 @@ from torch.utils.data import DataLoader, Dataset
 AILMENT = sys.argv[1]
 RANK = int(os.environ["RANK"])
 RESUME_FROM = os.environ["TENDER_RESUME_FROM"]
+WIDTH = 512 if AILMENT == "wide" else 16  # 1 MB of gradients, or next to none.
 
 
 class Samples(Dataset):
@@ -24,13 +25,15 @@ class Samples(Dataset):
 
     def __getitem__(self, index):
         if AILMENT == "transform":
-            time.sleep(0.05)
-        return torch.full((512,), index / len(self))
+            time.sleep(0.08)
+        return torch.full((WIDTH,), index / len(self))
 
 
 class Model(torch.nn.Sequential):
     def __init__(self):
-        super().__init__(torch.nn.Linear(512, 512), torch.nn.BatchNorm1d(512), torch.nn.Linear(512, 1))
+        super().__init__(
+            torch.nn.Linear(WIDTH, WIDTH), torch.nn.BatchNorm1d(WIDTH), torch.nn.Linear(WIDTH, 1)
+        )
         self.steps = 0
 
     def forward(self, inputs):
