@@ -4,6 +4,7 @@ Each function is a context manager that starts its job in a namespace and yields
 """
 
 import contextlib
+import fcntl
 import os
 import subprocess
 from pathlib import Path
@@ -12,6 +13,7 @@ import numpy as np
 
 from testbed.manifests import BUSYBOX_IMAGE, core_object, dig, merge
 from testbed.slow_disk import slow_disk
+from testbed.waiting import wait_until
 
 PROGRAMS = Path(__file__).with_name("programs")
 NO_ALARM = ("None", "Unknown")
@@ -46,6 +48,23 @@ def stepping(job):
     return job
 
 
+@contextlib.contextmanager
+def starting(ns):
+    """Lets two jobs start at a time. A dozen ranks that import PyTorch on two cores are truly CPUStarved."""
+    with (
+        open(ns.cluster.dir / "start-0.lock", "w") as first,
+        open(ns.cluster.dir / "start-1.lock", "w") as second,
+    ):
+
+        def take(lock):
+            with contextlib.suppress(BlockingIOError):
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                return True
+
+        wait_until(lambda: take(first) or take(second), "a turn to start")
+        yield
+
+
 def favoured(job):
     """Puts the job's pods ahead of others for the cores, as if starting ones had nodes of their own."""
     for process in job.ranks().values():
@@ -57,16 +76,21 @@ def favoured(job):
     return job
 
 
+def script(ns, file, *layers):
+    program = ns.python({"train.py": PROGRAMS / file})
+    with starting(ns):
+        return favoured(stepping(ns.job(program, *layers)))
+
+
 def ddp(ns, ailment, workers=2):
     ns.claim("checkpoints")
-    job = ns.job(
-        ns.python({"train.py": PROGRAMS / "ailing_ddp.py"}),
-        command=["python", "train.py", ailment],
-        workers=workers,
-        memory={"perProcess": "1Gi"},
-        checkpoint={"claimName": "checkpoints", "pattern": "*.pth"},
-    )
-    return favoured(stepping(job))
+    spec = {
+        "command": ["python", "train.py", ailment],
+        "workers": workers,
+        "memory": {"perProcess": "1Gi"},
+        "checkpoint": {"claimName": "checkpoints", "pattern": "*.pth"},
+    }
+    return script(ns, "ailing_ddp.py", spec)
 
 
 def write_rows(folder, mebibytes):
@@ -81,7 +105,7 @@ def reader(ns, step_seconds, *layers):
         "progressPattern": r"step (?P<step>\d+) loss (?P<loss>\S+)",
         "datasets": [{"name": "rows", "claimName": "rows"}],
     }
-    return favoured(stepping(ns.job(ns.python({"train.py": PROGRAMS / "plain_reader.py"}), spec, *layers)))
+    return script(ns, "plain_reader.py", spec, *layers)
 
 
 def trainer(ns, *layers):
