@@ -100,7 +100,7 @@ JobStatus Essence(JobStatus status) {
   status.workers.clear();
   if (status.bottleneck) status.bottleneck->message.clear();
   status.ledger.diagnosis.pace.reset();
-  status.ledger.time.stint.reset();
+  if (auto& stint = status.ledger.time.stint) stint = {.attempt = stint->attempt};
   for (api::DatasetStatus& dataset : status.datasets) dataset.staged = {};
   return status;
 }

@@ -23,12 +23,16 @@ bool IsPlausible(const Evidence& evidence, const api::JobSpec& spec) {
          });
 }
 
+bool HasStepped(const api::JobStatus& status) {
+  return status.ledger.time.stint && status.ledger.time.stint->attempt == status.attempt;
+}
+
 // Before the first step, loading weights or compiling can be told from trouble only in that it passes.
 int SecondsToConfirm(const Draft& draft, const std::string& from, const std::string& to) {
   if (from == kUnknown && to == kNone) return 0;
-  const std::optional<protocol::Stint>& stint = draft.status.ledger.time.stint;
-  if (!NamesBottleneck(to) || (stint && stint->attempt == draft.status.attempt)) return 10;
-  const bool steps_will_come = stint || draft.spec.built_in() || !draft.spec.progress_pattern.empty();
+  if (!NamesBottleneck(to) || HasStepped(draft.status)) return 10;
+  const bool steps_will_come =
+      draft.status.ledger.time.stint || draft.spec.built_in() || !draft.spec.progress_pattern.empty();
   return steps_will_come && to != kMemoryPressure ? 180 : 30;
 }
 
@@ -115,7 +119,10 @@ void Dismiss(api::JobStatus& status) {
 
 void Diagnose(Draft& draft) {
   api::JobStatus& status = draft.status;
-  if (status.phase != api::kRunning || status.attempt != draft.job.status.attempt) Dismiss(status);
+  // What held up the start says nothing of the training.
+  const api::JobStatus& before = draft.job.status;
+  const bool afresh = status.attempt != before.attempt || HasStepped(status) != HasStepped(before);
+  if (status.phase != api::kRunning || afresh) Dismiss(status);
   if (status.phase != api::kRunning) return;
   const Members members = FindMembers(draft);
   const protocol::Report* report = LiveReport(draft, members);

@@ -290,6 +290,18 @@ TEST(Bottleneck, BeforeAnyStepACauseMustLastLonger) {
   EXPECT_EQ(will_step.After(20), "SlowStorage");
 }
 
+TEST(Bottleneck, TheFirstStepClearsWhatStartUpSuggested) {
+  Patient job;
+  job.rank(0).step_seconds.reset();
+  job.kernel(0).run_queue_wait = 0.9;
+  job.After(25);
+  job.rank(0).step_seconds = 0.1;
+  EXPECT_EQ(job.After(8), "Unknown");  // The evidence lags.
+  job.kernel(0).run_queue_wait = 0;
+  job.Verdict();
+  EXPECT_THAT(job.events, ElementsAre("NoBottleneck"));
+}
+
 TEST(Bottleneck, GoesWhenTheJobStopsTraining) {
   Patient job;
   job.Thrash(0);

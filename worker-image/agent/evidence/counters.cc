@@ -105,7 +105,7 @@ Cgroup FindCgroup(const std::string& root, const std::string& membership) {
     if (controllers.empty()) unified = path;
     const auto take = [&](const std::string& name, std::string& folder) {
       if (("," + controllers + ",").find("," + name + ",") != std::string::npos)
-        folder = OwnFolder(root + "/" + name, path);
+        folder = OwnFolder(std::string(root).append("/").append(name), path);
     };
     take("memory", v1.memory);
     take("cpu", v1.cpu);
