@@ -41,7 +41,7 @@ def test_unstaged_data_on_a_slow_disk_is_slow_storage(ns):
     with ailments.unstaged_data(ns) as job:
         message = message_of(job, "SlowStorage")
         assert "Dataset rows is read from its source" in message and "Set its staging to Auto" in message
-        change(job, {"datasets": [{"name": "rows", "staging": "Auto"}]})
+        change(job, {"datasets": [{"name": "rows", "staging": "Auto"}], "memory": {"datasets": "Auto"}})
         assert_clears(job)
 
 

@@ -88,6 +88,9 @@ class Job:
     def logs(self, worker: int = 0) -> str:
         """Of the worker's present pod. Empty if it has none that has started."""
         pod = self.workers().get(worker)
+        # A short job can succeed before the kubelet has said that this pod started.
+        if pod and pod["status.phase"] == "Pending" and self["phase"] == "Succeeded":
+            pod = pod.wait_phase("Running", "Succeeded", "Failed")
         return pod.logs() if pod else ""
 
     def ranks(self) -> dict[int, Process]:

@@ -120,8 +120,9 @@ std::string StorageRemedy(const Case& c, const KernelEvidence& k) {
     const std::string remedy = c.spec.datasets[*index].staging == api::Staging::kNone
                                    ? "Set its staging to Auto, which copies it to the node's disk."
                                    : "Make room to stage it. " + dataset.staging_explanation;
-    return fmt::format("Dataset {} is read from its source{}. {}", dataset.name,
-                       Rereads(k) ? ", again and again because it does not fit in memory" : "", remedy);
+    const std::string also =
+        Rereads(k) && AtMemoryLimit(k) ? " It does not fit in memory either. " + MemoryRemedy(c, k) : "";
+    return fmt::format("Dataset {} is read from its source. {}{}", dataset.name, remedy, also);
   }
   if (Bytes(k.read_bytes) < k.seconds * api::kKi * 64)
     return "That is so little that it waits for writes or metadata: save and log less often, or to faster "

@@ -131,6 +131,7 @@ TEST(Bottleneck, UnstagedDataIsSlowStorageEvenIfItIsReadAgain) {
   job.Thrash(0);
   EXPECT_EQ(job.Verdict(), "SlowStorage");
   EXPECT_TRUE(Has(job.message(), "Set its staging to Auto"));
+  EXPECT_TRUE(Has(job.message(), "It does not fit in memory either"));
 }
 
 TEST(Bottleneck, TheFirstReadOfStagedDataIsStartUp) {
