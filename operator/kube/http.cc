@@ -205,7 +205,10 @@ struct ConnectionPool::State {
 ConnectionPool::ConnectionPool(const Credentials& credentials, const Identity& identity) {
   // Nothing blocks on cpprestsdk's threads, so one is enough, and an exchange's steps need no hand-overs.
   static std::once_flag started;
-  std::call_once(started, [] { crossplat::threadpool::initialize_with_threads(1); });
+  std::call_once(started, [] {
+    crossplat::threadpool::initialize_with_threads(1);
+    pplx::get_ambient_scheduler();  // Made on first use otherwise, behind a lock that TSan cannot see.
+  });
 
   const Url server = ParseUrl(credentials.server, "the server");
   const std::string& name = credentials.tls_server_name.empty() ? server.host : credentials.tls_server_name;
