@@ -2,7 +2,8 @@ tender_test(agent_checkpoint_test
   SOURCES checkpoint_choice_test.cc checkpoint_files_test.cc checkpoint_wholeness_test.cc
   LINKS tender_agent_checkpoint)
 
-tender_test(agent_ranks_test SOURCES evidence_test.cc files_test.cc hang_test.cc progress_test.cc refused_write_test.cc
+tender_test(agent_ranks_test
+  SOURCES evidence_test.cc files_test.cc hang_test.cc progress_file_test.cc progress_test.cc refused_write_test.cc
   LINKS tender_agent_ranks)
 
 tender_test(agent_recovery_test

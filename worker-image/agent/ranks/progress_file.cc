@@ -86,31 +86,42 @@ std::vector<protocol::ProgressLine> ProgressFile::Read() {
 std::string ProgressFile::ReadNewBytes() {
   struct stat now {};
   if (fstat(fd_.Get(), &now) != 0) return {};
-  // A program that writes with ">" instead of ">>" starts the file over, often at the same length.
-  const bool touched = now.st_mtim.tv_sec != modified_.tv_sec || now.st_mtim.tv_nsec != modified_.tv_nsec;
-  if (now.st_size < offset_ ||
-      (now.st_size == offset_ && touched && offset_ < static_cast<off_t>(kMaxLineBytes))) {
-    offset_ = freed_ = 0;
-    splitter_ = LineSplitter(kMaxLineBytes);
+  if (WasWrittenAnew(now.st_size)) StartOver();
+  if (now.st_size - offset_ > kMaxReadBytes) {
+    offset_ = now.st_size - kMaxReadBytes;
+    splitter_.SkipGap();
   }
-  modified_ = now.st_mtim;
-  offset_ = std::max(offset_, now.st_size - kMaxReadBytes);
-  if (offset_ == now.st_size) return {};
-
-  std::string bytes(now.st_size - offset_, '\0');
-  bytes.resize(std::max<ssize_t>(0, pread(fd_.Get(), bytes.data(), bytes.size(), offset_)));
-  offset_ += static_cast<off_t>(bytes.size());
+  std::string bytes = ReadAt(offset_, now.st_size - offset_);
+  offset_ += std::ssize(bytes);
+  head_ = std::cmp_less_equal(offset_, kMaxLineBytes) ? head_ + bytes : "";
   if (offset_ - freed_ >= kFreeEveryBytes) FreeSpace();
   return bytes;
 }
 
+std::string ProgressFile::ReadAt(off_t offset, off_t count) const {
+  std::string bytes(count, '\0');
+  if (count > 0) bytes.resize(std::max<ssize_t>(0, pread(fd_.Get(), bytes.data(), bytes.size(), offset)));
+  return bytes;
+}
+
+// By a program that writes with ">" instead of ">>". Neither the size nor the time need show it.
+bool ProgressFile::WasWrittenAnew(off_t size) const {
+  return size < offset_ || ReadAt(0, std::ssize(head_)) != head_;
+}
+
+void ProgressFile::StartOver() {
+  offset_ = freed_ = 0;
+  head_.clear();
+  splitter_ = LineSplitter(kMaxLineBytes);
+}
+
 void ProgressFile::FreeSpace() {
+  freed_ = offset_;
   // A hole loses nothing that is being appended. Truncating may lose a line, so it is the second choice.
   if (fallocate(fd_.Get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, offset_) != 0 &&
       ftruncate(fd_.Get(), 0) == 0) {
-    offset_ = 0;
+    StartOver();
   }
-  freed_ = offset_;
 }
 
 }  // namespace tender::agent

@@ -26,13 +26,16 @@ class ProgressFile {
 
  private:
   std::string ReadNewBytes();
+  std::string ReadAt(off_t offset, off_t count) const;
+  bool WasWrittenAnew(off_t size) const;
+  void StartOver();
   void FreeSpace();
 
   std::string path_;
   Fd fd_;
   off_t offset_ = 0;
   off_t freed_ = 0;
-  timespec modified_{};
+  std::string head_;  // All that has been read, while that is no more than a line may be.
   LineSplitter splitter_;
   bool warned_ = false;
 };

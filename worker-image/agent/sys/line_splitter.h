@@ -19,11 +19,14 @@ class LineSplitter {
   void Feed(std::string_view bytes, const OnLine& on_line);
   // Ends an unfinished line, if there is one.
   void Flush(const OnLine& on_line);
+  // Says that bytes are missing before the next ones. The lines on both edges of the gap are dropped.
+  void SkipGap();
 
  private:
   size_t max_bytes_;
   std::string partial_;
   bool after_return_ = false;
+  bool after_gap_ = false;
 };
 
 }  // namespace tender::agent
