@@ -101,7 +101,7 @@ def test_the_sweeper_keeps_the_limit_and_spares_what_is_in_use(cluster, ns):
     running = start("running", "echo started; sleep 600")
     start("finished", "true").wait_for(phase="Succeeded")
     running.wait_log("started")
-    wait_until(lambda: pins() == [running.worker().uid], "the finished job's pin to go")
+    assert pins() == []
     assert cached() == ["finished", "running"]
 
     with cluster.chart_values({"cache.maxSize": "4Mi"}):

@@ -76,18 +76,6 @@ def test_locked_and_pinned_entries_stay_until_released(rig):
     assert survivors(running, pulling) == [False, False]
 
 
-def test_a_pin_goes_when_its_worker_ends_and_no_other_with_it(rig):
-    dataset = rig.dataset("set", {"a": 1})
-    ending, starting = dataset.stage(), dataset.stage()
-    assert ending.copied() + starting.copied() == 1
-    rig.start_sweeper(max_bytes=1).wait_log("in use")
-    (dataset.entry / "pins" / ending.pod_uid).read_bytes()
-    wait_until(lambda: os.listdir(dataset.entry / "pins") == [starting.pod_uid], "the first pin to go")
-    assert dataset.is_complete()
-    (dataset.entry / "pins" / starting.pod_uid).read_bytes()
-    wait_until(lambda: not dataset.entry.exists(), "the eviction")
-
-
 def test_a_pod_keeps_its_first_dataset_while_it_stages_the_next(rig):
     first, pod = rig.dataset("a", {"file": MIB}), {"TENDER_POD_UID": "slow"}
     rig.sweep(max_bytes=MIB)

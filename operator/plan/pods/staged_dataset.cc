@@ -3,6 +3,7 @@
 #include "operator/api/digest.h"
 #include "operator/api/names.h"
 #include "operator/plan/data/peers.h"
+#include "protocol/node_cache.h"
 
 namespace tender::plan {
 namespace {
@@ -62,12 +63,15 @@ void AddStagedDataset(const Blueprint& blueprint, size_t index, Json& pod, Json&
   const std::string folder = on_node ? blueprint.job.ns + "/" : "";
   protocol::MountedDataset& mounted = config.datasets.back();
   Json& mounts = main["volumeMounts"];
-  mounted.entry_dir = "/tender/entries/" + dataset.name;
-  mounts.push_back(Mount(volume, mounted.entry_dir, true, folder + task.entry));
-  if (dataset.writable) {
-    mounted.view_dir = "/tender/views/" + dataset.name;
-    mounts.push_back(Mount(volume, mounted.view_dir, true, folder + task.view));
-  }
+  const auto mount_entry = [&](const std::string& dir, const std::string& entry) {
+    mounts.push_back(Mount(volume, dir, true, folder + entry));
+    // Where the worker removes its pin. Nothing is evicted from a scratch volume.
+    if (on_node)
+      mounts.push_back(Mount(volume, dir + protocol::kPinsDir, false, folder + entry + protocol::kPinsDir));
+    return dir;
+  };
+  mounted.entry_dir = mount_entry("/tender/entries/" + dataset.name, task.entry);
+  if (dataset.writable) mounted.view_dir = mount_entry("/tender/views/" + dataset.name, task.view);
   const std::string& seen = dataset.writable ? task.view : task.entry;
   mounts.push_back(Mount(volume, dataset.mount_path, !dataset.writable, folder + seen + "/data"));
   if (shared) config.sharing.datasets.push_back({dataset.name, mounted.entry_dir});

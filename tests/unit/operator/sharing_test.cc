@@ -118,6 +118,8 @@ TEST(Writable, MountsThePodsOwnCopyAndServesTheOriginal) {
   EXPECT_TRUE(Has(mounts, R"({"mountPath":")" + ConfigOf(s, "job-0-0").sharing.datasets.at(0).entry_dir +
                               R"(","name":"tender-cache","readOnly":true,"subPath":")" + folder + task.entry +
                               "\"}"));
+  EXPECT_TRUE(Has(mounts, R"({"mountPath":"/tender/views/train/pins","name":"tender-cache","subPath":")" +
+                              folder + task.view + "/pins\"}"));
 }
 
 TEST(Writable, RequestsScratchSpaceForBothCopies) {

@@ -36,7 +36,7 @@ bool IsPinned(const std::string& entry_dir) {
   });
 }
 
-// A pin is added when a pod comes and removed when it goes, and staging writes the record. The time of the
+// A worker renews the pins' folder, and staging writes the record. The time of the
 // entry's own folder will not do: an eviction renews it, and others would then choose a second victim.
 int64_t LastUse(const std::string& entry_dir) {
   return std::max({ModifiedAt(entry_dir + kPinsDir), ModifiedAt(entry_dir + kCompleteFile),
@@ -132,7 +132,9 @@ Fd HoldEntry(const std::string& entry_dir) {
     if (!entry) ThrowErrno("open", entry_dir);
     Check(flock(entry.Get(), LOCK_SH), "lock", entry_dir);
     if (!IsStillAt(entry, entry_dir)) continue;
-    fs::create_directory(entry_dir + kPinsDir);  // Now, so that the sweeper is watching it by the first pin.
+    // The worker removes its own pin, and may be any user.
+    fs::create_directory(entry_dir + kPinsDir);
+    fchmod(OpenFolder(entry_dir + kPinsDir).Get(), 0777);
     return entry;
   }
 }
@@ -142,6 +144,14 @@ void Pin(const std::string& entry_dir, const std::string& pod_uid) {
   Check(futimens(Open(path, O_WRONLY | O_CREAT, 0644).Get(), nullptr), "renew", path);
 }
 
+void Unpin(const std::string& entry_dir, const std::string& pod_uid) {
+  unlink(PinPath(entry_dir, pod_uid).c_str());
+}
+
+void NoteUse(const std::string& entry_dir) {
+  utimensat(AT_FDCWD, (entry_dir + kPinsDir).c_str(), nullptr, 0);
+}
+
 void RenewPins(const std::string& namespace_dir, const std::string& pod_uid) {
   for (const std::string& name : NamesIn(namespace_dir)) {
     utimensat(AT_FDCWD, PinPath(fs::path(namespace_dir) / name, pod_uid).c_str(), nullptr, 0);
@@ -149,9 +159,7 @@ void RenewPins(const std::string& namespace_dir, const std::string& pod_uid) {
 }
 
 void RemovePins(const std::string& namespace_dir, const std::string& pod_uid) {
-  for (const std::string& name : NamesIn(namespace_dir)) {
-    unlink(PinPath(fs::path(namespace_dir) / name, pod_uid).c_str());
-  }
+  for (const std::string& name : NamesIn(namespace_dir)) Unpin(fs::path(namespace_dir) / name, pod_uid);
 }
 
 bool Evict(const std::string& entry_dir) {

@@ -38,6 +38,9 @@ bool TryLock(const Fd& fd, int mode);
 Fd HoldEntry(const std::string& entry_dir);
 
 void Pin(const std::string& entry_dir, const std::string& pod_uid);
+void Unpin(const std::string& entry_dir, const std::string& pod_uid);
+// Puts the entry last in the order of eviction.
+void NoteUse(const std::string& entry_dir);
 // Restarts the life of the pod's pins, for as long as it stages further datasets.
 void RenewPins(const std::string& namespace_dir, const std::string& pod_uid);
 void RemovePins(const std::string& namespace_dir, const std::string& pod_uid);

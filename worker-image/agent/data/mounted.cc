@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <chrono>
 
+#include "agent/data/cache.h"
 #include "agent/data/records.h"
+#include "agent/data/ticker.h"
 #include "agent/data/warm.h"
 #include "agent/sys/log.h"
 #include "base/thread.h"
@@ -49,9 +51,13 @@ MountedDatasets::MountedDatasets(const std::vector<protocol::MountedDataset>& da
     for (const std::string& dir : {dataset.entry_dir, dataset.view_dir}) {
       if (dir.empty()) continue;
       held_.push_back(LockAndVerify(dataset, dir));
-      // A read-only mount cannot remove the pin. The sweeper does that when it sees this descriptor close.
-      held_.emplace_back(open(fmt::format("{}{}/{}", dir, kPinsDir, pod_uid).c_str(), O_RDONLY | O_CLOEXEC));
+      Unpin(dir, pod_uid);
+      entry_dirs_.push_back(dir);
     }
+  }
+  if (!entry_dirs_.empty()) {
+    // A worker that is killed cannot note its end.
+    user_ = Every(std::chrono::minutes(1), [this] { std::ranges::for_each(entry_dirs_, NoteUse); });
   }
   if (std::ranges::none_of(datasets, &protocol::MountedDataset::warm)) return;
   warmer_ = StartThread([datasets](const std::stop_token& stop) {
@@ -60,5 +66,7 @@ MountedDatasets::MountedDatasets(const std::vector<protocol::MountedDataset>& da
     }
   });
 }
+
+MountedDatasets::~MountedDatasets() { std::ranges::for_each(entry_dirs_, NoteUse); }
 
 }  // namespace tender::agent

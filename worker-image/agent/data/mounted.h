@@ -13,13 +13,18 @@ namespace tender::agent {
 
 class MountedDatasets {
  public:
-  // Locks each staged entry against eviction and verifies it, then starts to read the `warm` datasets into
-  // the page cache in the background. Throws DatasetError with kEntryLost if an entry is not complete.
-  // Destruction stops the reading and releases the entries.
+  // Locks each staged entry against eviction, in place of the pod's pin, and verifies it. Then starts to read
+  // the `warm` datasets into the page cache in the background. Throws DatasetError with kEntryLost if an
+  // entry is not complete.
   MountedDatasets(const std::vector<protocol::MountedDataset>& datasets, const std::string& pod_uid);
+  MountedDatasets(const MountedDatasets&) = delete;
+  // Stops the reading and releases the entries.
+  ~MountedDatasets();
 
  private:
   std::vector<Fd> held_;
+  std::vector<std::string> entry_dirs_;
+  std::jthread user_;
   std::jthread warmer_;
 };
 

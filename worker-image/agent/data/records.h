@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "protocol/node_cache.h"
+
 namespace tender::agent {
 
 // Goes into every entry's name, so that releases with different layouts never share an entry.
@@ -14,7 +16,7 @@ inline constexpr int kCacheFormat = 1;
 
 // In an entry's folder.
 inline constexpr char kDataDir[] = "/data";
-inline constexpr char kPinsDir[] = "/pins";           // An empty file for each pod that is about to use it.
+using protocol::kPinsDir;
 inline constexpr char kCompleteFile[] = "/complete";  // An EntryRecord: the marker.
 inline constexpr char kPartialFile[] = "/partial";    // An EntryRecord, until then.
 inline constexpr char kPiecesDir[] = "/pieces";       // Which pieces of large files have arrived.

@@ -1,7 +1,6 @@
 #include "agent/data/sweeper.h"
 
 #include <fcntl.h>
-#include <sys/inotify.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -49,19 +48,15 @@ bool IsAbandoned(const CachedEntry& entry) {
 
 }  // namespace
 
-Sweeper::Sweeper(std::string root, const CacheLimits& limits)
-    : root_(std::move(root)), limits_(limits), events_(inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) {
-  if (!events_) spdlog::warn("no inotify instance is left on this node, so pins last their whole life");
+Sweeper::Sweeper(std::string root, const CacheLimits& limits) : root_(std::move(root)), limits_(limits) {
   std::filesystem::create_directories(root_);
   // The kubelet gives each namespace's folder this one's mode.
   Check(chmod(root_.c_str(), kSharedMode), "open to all users", root_);
 }
 
 void Sweeper::Sweep() {
-  ReleasePins();
   const std::vector<std::string> namespace_dirs = PrepareNamespaces();
   const std::vector<CachedEntry> entries = ScanAll(namespace_dirs);
-  WatchPins(entries);
   PublishBudgets(namespace_dirs, entries);  // First, because evicting can take minutes.
   const std::vector<CachedEntry> victims = ChooseVictims(entries);
   if (victims.empty()) return;
@@ -103,31 +98,6 @@ std::vector<std::string> Sweeper::PrepareNamespaces() {
     dirs.push_back(dir);
   }
   return dirs;
-}
-
-// A worker's agent keeps its pin open for reading, and nobody else reads one. So the kernel says when a
-// worker has ended, however it ended, with no need for Kubernetes credentials here.
-void Sweeper::WatchPins(const std::vector<CachedEntry>& entries) {
-  for (const CachedEntry& entry : entries) {
-    const std::string dir = entry.dir + kPinsDir;
-    const int watch =
-        inotify_add_watch(events_.Get(), dir.c_str(), IN_CLOSE_NOWRITE | IN_ONLYDIR | IN_DONT_FOLLOW);
-    if (watch >= 0) watched_[watch] = dir;
-  }
-}
-
-void Sweeper::ReleasePins() {
-  alignas(inotify_event) char block[16 << 10];
-  for (ssize_t count = 0; (count = read(events_.Get(), block, sizeof(block))) > 0;) {
-    for (ssize_t at = 0; at < count;) {
-      const auto* event = reinterpret_cast<const inotify_event*>(block + at);
-      at += static_cast<ssize_t>(sizeof(inotify_event) + event->len);
-      const auto dir = watched_.find(event->wd);
-      if (dir == watched_.end()) continue;
-      if (event->len > 0) unlink((dir->second + "/" + event->name).c_str());
-      if ((event->mask & IN_IGNORED) != 0) watched_.erase(dir);
-    }
-  }
 }
 
 std::vector<CachedEntry> Sweeper::ChooseVictims(const std::vector<CachedEntry>& entries) {

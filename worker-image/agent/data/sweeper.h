@@ -6,24 +6,21 @@
 #include <vector>
 
 #include "agent/data/eviction.h"
-#include "base/fd.h"
 
 namespace tender::agent {
 
-// Keeps nothing that a restart would miss, except that pins released meanwhile run out their life.
+// Keeps nothing that a restart would miss.
 class Sweeper {
  public:
   // Opens `root` to every user. Throws std::system_error if it cannot.
   Sweeper(std::string root, const CacheLimits& limits);
 
-  // Opens new namespaces' folders to every user, removes the pins of workers that have ended, evicts down to
-  // the limits, and tells each namespace its budget. A fault in one folder is logged and spares the rest.
+  // Opens new namespaces' folders to every user, evicts down to the limits, and tells each namespace its
+  // budget. A fault in one folder is logged and spares the rest.
   void Sweep();
 
  private:
   std::vector<std::string> PrepareNamespaces();
-  void WatchPins(const std::vector<CachedEntry>& entries);
-  void ReleasePins();
   void PublishBudgets(const std::vector<std::string>& namespace_dirs,
                       const std::vector<CachedEntry>& entries);
   std::vector<CachedEntry> ChooseVictims(const std::vector<CachedEntry>& entries);
@@ -32,8 +29,6 @@ class Sweeper {
 
   std::string root_;
   CacheLimits limits_;
-  Fd events_;
-  std::map<int, std::string> watched_;             // Pin folders, by inotify's number.
   std::map<std::string, std::string> complaints_;  // The last about each subject, so as not to repeat it.
 };
 

@@ -33,6 +33,38 @@ TEST(MountedDatasets, KeepsAnEntryFromEvictionForItsLife) {
   EXPECT_TRUE(Evict(cache / "entry"));
 }
 
+TEST(MountedDatasets, TakesOverFromItsOwnPinsAndNoOther) {
+  const TempDir cache;
+  for (const char* name : {"entry", "view"}) {
+    HoldEntry(cache / name);
+    WriteRecord(cache / name + kCompleteFile, EntryRecord{});
+    Pin(cache / name, "pod");
+    EXPECT_EQ(std::filesystem::status(cache / name + kPinsDir).permissions(), std::filesystem::perms::all);
+  }
+  Pin(cache / "entry", "other");
+  {
+    const MountedDatasets mounted({{.entry_dir = cache / "entry", .view_dir = cache / "view"}}, "pod");
+    EXPECT_EQ(NamesIn(cache / "entry/pins"), std::vector<std::string>{"other"});
+    EXPECT_FALSE(Evict(cache / "view"));
+  }
+  EXPECT_TRUE(Evict(cache / "view"));
+  EXPECT_FALSE(Evict(cache / "entry"));
+}
+
+TEST(MountedDatasets, LeavesAnEntryIdleSinceItsEnd) {
+  const TempDir cache;
+  const std::string entry = cache / "0123456789abcdef-0123456789abcdef";
+  HoldEntry(entry);
+  WriteRecord(entry + kCompleteFile, EntryRecord{});
+  {
+    const MountedDatasets mounted({{.entry_dir = entry}}, "pod");
+    const auto long_ago = std::filesystem::file_time_type::clock::now() - std::chrono::hours(9);
+    for (const char* part : {kPinsDir, kCompleteFile})
+      std::filesystem::last_write_time(entry + part, long_ago);
+  }
+  EXPECT_GT(ScanEntries(cache.Path()).at(0).idle_since_ns, NowNanoseconds() - 600'000'000'000);
+}
+
 TEST(MountedDatasets, RefusesAnEntryThatIsNotComplete) {
   const TempDir cache;
   cache.Write("partial/data/a", "text");
