@@ -26,7 +26,8 @@ if ODD == "start":
 dist.init_process_group("gloo", timeout=datetime.timedelta(seconds=int(os.environ.get("TIMEOUT", 1800))))
 model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(2, 1))
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
-dist.barrier()
+for _ in range(100):  # More than the flight recorder keeps.
+    dist.barrier()
 threading.Thread(target=chatter, daemon=True).start()
 for step, batch in enumerate(torch.utils.data.DataLoader(Rows(), num_workers=int(HANG == "loader"))):
     model(batch).sum().backward()

@@ -228,6 +228,22 @@ tender.log(accuracy=torch.tensor([0.5]), norm=float("nan"))
         assert (progress["step"], progress["loss"]) == (3, "2")
 
 
+def test_the_flight_recorder_does_not_make_a_rank_grow(local_job, tmp_path):
+    script = """
+import resource, torch
+torch.distributed.init_process_group("gloo")
+def peak_after(collectives):
+    for _ in range(collectives):
+        torch.distributed.all_reduce(torch.ones(1 << 18))
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
+before = peak_after(1)
+print(peak_after(600) - before, file=open("growth", "w"))
+"""
+    job = python_job(local_job, tmp_path, script, standby=False).start()
+    job.outcome("Succeeded")
+    assert int(job.lines("growth")[0]) < 100, "MiB, where each of the tensors has 1"
+
+
 def test_a_compile_cache_from_which_no_code_may_run_is_not_used(local_job, tmp_path):
     job = local_job("echo $TORCHINDUCTOR_CACHE_DIR > where", compileCacheDir=str(tmp_path / "cache"))
     (tmp_path / "cache").mkdir()
