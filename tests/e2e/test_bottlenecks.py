@@ -63,11 +63,11 @@ def test_half_speed_after_a_restart_is_slower_since_resume(ns):
         )
         assert now > 160 and before > 80
 
-        # It was killed some 60 steps of 80 ms after its checkpoint.
+        # It was killed some 60 steps of 80 ms after its checkpoint, and took 4 s to load that.
         goodput = job["goodput"]
         assert (
             goodput["redoneSeconds"] >= 3
-            and goodput["restartSeconds"] >= 1
+            and goodput["restartSeconds"] >= 2
             and goodput["startupSeconds"] >= 1
         )
         seconds = sum(value for key, value in goodput.items() if key != "percent")

@@ -24,6 +24,7 @@ def main():
         state = torch.load(RESUME_FROM)
         model.load_state_dict(state["model"])
         step = state["step"]
+        time.sleep(4)  # As if the model were large.
     replica = DistributedDataParallel(model)
     optimizer = torch.optim.SGD(model.parameters(), lr=1e-3)
     loader = DataLoader(Samples(200), batch_size=BATCH_SIZE, num_workers=LOADERS)
