@@ -48,9 +48,13 @@ TEST(Shrinking, OfIdxImagesIsNamed) {
 TEST(ShrinkingDeathTest, AnotherBusErrorStillEndsTheProcess) {
   const Scratch dir;
   dir.Write("a.npy", NpyFile("{'descr': '|u1', 'fortran_order': False, 'shape': (65,)}", std::string(65, 1)));
-  std::vector<std::byte> sample(1024);
-  OpenDataset(dir.path(), {}).train->Read(0, 0, sample.data(), &sample[512]);
-  EXPECT_DEATH(raise(SIGBUS), "");
+  const auto read_and_raise = [&] {
+    std::signal(SIGBUS, SIG_DFL);  // A sanitizer's handler would file a report.
+    std::vector<std::byte> sample(1024);
+    OpenDataset(dir.path(), {}).train->Read(0, 0, sample.data(), &sample[512]);
+    raise(SIGBUS);
+  };
+  EXPECT_EXIT(read_and_raise(), testing::KilledBySignal(SIGBUS), "");
 }
 
 }  // namespace
