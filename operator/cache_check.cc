@@ -73,8 +73,7 @@ void CheckCache(kube::Client& client, const std::string& ns, const std::string& 
   if (usable) return;
   throw std::runtime_error(fmt::format(
       "{}. Jobs run without it, and copy their data for each pod. Set cache.hostPath to a folder that the "
-      "nodes can "
-      "write, cache.nodeSelector to the nodes that have it, or cache.enabled to false",
+      "nodes can write, cache.nodeSelector to the nodes that have it, or cache.enabled to false",
       findings.empty() ? "no node runs the cache's sweeper, and `kubectl describe daemonsets` says why"
                        : "the node cache does not work on every node"));
 }

@@ -17,7 +17,6 @@ using protocol::TextAt;
 
 inline constexpr char kApiVersion[] = "tender.dev/v1alpha1";
 inline constexpr char kWorkerContainer[] = "worker";
-inline constexpr char kQueueLabel[] = "kueue.x-k8s.io/queue-name";
 inline constexpr size_t kMaxNameLength = 55;
 
 template <class... Keys>

@@ -6,7 +6,7 @@
 #include "operator/api/digest.h"
 #include "operator/api/json_access.h"
 #include "operator/api/names.h"
-#include "operator/api/queue_names.h"
+#include "protocol/queue_names.h"
 #include "protocol/roster.h"
 
 namespace tender::api {
@@ -27,14 +27,15 @@ bool HasFinalizer(const Json& metadata, const char* name) {
 
 void ReadGroup(const Json& object, Pod& pod) {
   const Json& metadata = At(object, "metadata");
-  const std::string kueue_group = TextAt(metadata, "labels", kKueueGroupLabel);
-  pod.group = kueue_group.empty() ? TextAt(metadata, "annotations", kVolcanoGroupAnnotation) : kueue_group;
+  const std::string kueue_group = TextAt(metadata, "labels", protocol::kKueueGroupLabel);
+  pod.group =
+      kueue_group.empty() ? TextAt(metadata, "annotations", protocol::kVolcanoGroupAnnotation) : kueue_group;
   const Json& target = ConditionOf(object, "TerminationTarget");
-  pod.kueue = {.managed = TextAt(metadata, "labels", kKueueManaged) == "true",
-               .gated = !Named(At(object, "spec", "schedulingGates"), "name", kKueueGate).is_null(),
-               .held = HasFinalizer(metadata, kKueueManaged),
+  pod.kueue = {.managed = TextAt(metadata, "labels", protocol::kKueueManaged) == "true",
+               .gated = !Named(At(object, "spec", "schedulingGates"), "name", protocol::kKueueGate).is_null(),
+               .held = HasFinalizer(metadata, protocol::kKueueManaged),
                .stopped = TextAt(target, "status") == "True",
-               .queue = TextAt(metadata, "labels", kKueueQueueLabel)};
+               .queue = TextAt(metadata, "labels", protocol::kKueueQueueLabel)};
   if (pod.kueue.stopped) pod.disruption = TextAt(target, "reason") + ": " + TextAt(target, "message");
 }
 

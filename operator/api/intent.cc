@@ -8,8 +8,8 @@
 #include "operator/api/digest.h"
 #include "operator/api/json_access.h"
 #include "operator/api/names.h"
-#include "operator/api/queue_names.h"
 #include "protocol/launcher.h"
+#include "protocol/queue_names.h"
 #include "protocol/reasons.h"
 
 namespace tender::api {
@@ -124,16 +124,17 @@ Problem CheckMainContainer(const Json& json, const std::string& gpu_resource, co
 Problem ReadQueue(const Json& json, const SpecContext& context, JobSpec& spec) {
   // A template cannot take a pod out of the queue that the job names.
   std::string label = context.queue_label;
-  for (const std::string& weaker : {TextAt(json, "template", "metadata", "labels", kKueueQueueLabel),
-                                    context.surroundings.default_queue}) {
+  for (const std::string& weaker :
+       {TextAt(json, "template", "metadata", "labels", protocol::kKueueQueueLabel),
+        context.surroundings.default_queue}) {
     if (label.empty() && spec.queue.name.empty()) label = weaker;
   }
   if (!label.empty() && spec.queue.name.empty()) {
-    spec.queue = {kKueue, label};
+    spec.queue = {protocol::kKueue, label};
     spec.hash = Digest(spec.hash + label);
   } else if (!label.empty() && (!spec.in_kueue() || spec.queue.name != label)) {
     return fmt::format(R"(The label {} names the queue "{}", but spec.scheduling names "{}". Remove one)",
-                       kKueueQueueLabel, label, spec.queue.name);
+                       protocol::kKueueQueueLabel, label, spec.queue.name);
   }
   if (spec.in_kueue() && spec.least_workers() < spec.workers)
     return "Kueue admits a group of one size, so remove spec.minWorkers or the queue";

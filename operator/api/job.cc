@@ -3,9 +3,9 @@
 #include "operator/api/enum_names.h"
 #include "operator/api/json_access.h"
 #include "operator/api/names.h"
-#include "operator/api/queue_names.h"
 #include "operator/api/stored_ledger.h"
 #include "protocol/dataset_fields.h"
+#include "protocol/queue_names.h"
 #include "protocol/reasons.h"
 #include "protocol/report_fields.h"
 
@@ -174,9 +174,9 @@ Job ParseJob(const Json& object, const std::string& gpu_resource) {
   if (const Json& status = At(object, "status"); !status.is_null()) ReadStatus(status, job);
   const Run& run = job.status.ledger.run;
   const bool first_release = !run.build || run.build->release == kFirstRelease;
-  job.spec =
-      ParseSpec(At(object, "spec"), {job.name, gpu_resource, TextAt(metadata, "labels", kKueueQueueLabel),
-                                     first_release ? run.spec_hash : "", job.status.ledger.surroundings});
+  job.spec = ParseSpec(At(object, "spec"),
+                       {job.name, gpu_resource, TextAt(metadata, "labels", protocol::kKueueQueueLabel),
+                        first_release ? run.spec_hash : "", job.status.ledger.surroundings});
   return job;
 }
 

@@ -9,9 +9,9 @@
 #include <string>
 #include <vector>
 
-#include "operator/api/queue_names.h"
 #include "operator/api/surroundings.h"
 #include "protocol/dataset.h"
+#include "protocol/queue_names.h"
 #include "protocol/roster.h"
 #include "protocol/worker_config.h"
 
@@ -167,7 +167,7 @@ struct JobSpec {
   int node_loss_seconds() const { return node_loss_timeout_seconds.value_or(30); }
   std::vector<ClaimUse> claims() const;
   int processes() const { return processes_per_worker.value_or(std::max(gpus_per_worker, 1)); }
-  bool in_kueue() const { return queue.scheduler == kKueue; }
+  bool in_kueue() const { return queue.scheduler == protocol::kKueue; }
   bool built_in() const { return !trainer_json.empty(); }
   int shards(const Dataset& dataset) const { return dataset.placement == Placement::kSharded ? workers : 1; }
 };

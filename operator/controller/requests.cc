@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "operator/api/names.h"
-#include "operator/api/queue_names.h"
 #include "protocol/json_fields.h"
+#include "protocol/queue_names.h"
 
 namespace tender::controller {
 namespace {
@@ -87,7 +87,7 @@ std::string DevicesPath(const std::string& ns, const char* plural) {
 }
 
 std::string CompanionsPath(api::Companion::Kind kind, const std::string& ns) {
-  return kind == api::Companion::Kind::kPodGroup ? GroupPath(api::kVolcanoApiVersion, ns, "podgroups")
+  return kind == api::Companion::Kind::kPodGroup ? GroupPath(protocol::kVolcanoApiVersion, ns, "podgroups")
                                                  : GroupPath("networking.k8s.io/v1", ns, "networkpolicies");
 }
 

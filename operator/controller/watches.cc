@@ -6,8 +6,8 @@
 
 #include "operator/api/json_access.h"
 #include "operator/api/names.h"
-#include "operator/api/queue_names.h"
 #include "operator/controller/requests.h"
+#include "protocol/queue_names.h"
 
 namespace tender::controller {
 namespace {
@@ -74,13 +74,14 @@ Watches::Informers Watches::WatchNamespace(const std::string& ns) {
   const std::string core = ns.empty() ? "/api/v1" : "/api/v1/namespaces/" + ns;
   informers.push_back(Watch(client_, JobsPath(ns), "", [this](Key key, const Json* object) {
     auto job = object ? std::make_shared<const api::Job>(api::ParseJob(*object, gpu_resource_)) : nullptr;
-    if (job && job->spec.queue.scheduler == api::kVolcanoScheduler) WatchPodGroups();
+    if (job && job->spec.queue.scheduler == protocol::kVolcanoScheduler) WatchPodGroups();
     if (job && !job->spec.pod_template.device_claims.empty()) WatchDeviceClaims();
     store_.SetJob(key, std::move(job));
   }));
   const auto set_pod = [this](Key key, const Json* pod) {
     if (!pod) return store_.RemovePod(key);
-    if (!api::At(*pod, "metadata", "annotations", api::kVolcanoGroupAnnotation).is_null()) WatchPodGroups();
+    if (!api::At(*pod, "metadata", "annotations", protocol::kVolcanoGroupAnnotation).is_null())
+      WatchPodGroups();
     store_.SetPod(key, JobNameOf(*pod), Shared(pod, api::ParsePod));
   };
   informers.push_back(Watch(client_, core + "/pods", api::kJobLabel, set_pod, api::kUnreadPodSpec));

@@ -6,6 +6,8 @@
 #include <array>
 #include <stdexcept>
 
+#include "protocol/queue_names.h"
+
 namespace tender::plugin {
 namespace {
 
@@ -97,8 +99,8 @@ void CarryPodSpec(Json& spec, Conversion& conversion) {
 
 // Kueue admits a group of one size, and a job has one queue.
 void YieldToKueue(const Json& pod, Conversion& conversion) {
-  if (At(conversion.job, "metadata", "labels", kQueueLabel).is_null() &&
-      At(pod, "metadata", "labels", kQueueLabel).is_null())
+  if (At(conversion.job, "metadata", "labels", protocol::kKueueQueueLabel).is_null() &&
+      At(pod, "metadata", "labels", protocol::kKueueQueueLabel).is_null())
     return;
   if (!Take(conversion.Spec(), "minWorkers").is_null())
     conversion.Drop("elasticPolicy.minReplicas",
@@ -155,7 +157,7 @@ Conversion Begin(const Json& object, const Hints& hints) {
 
 void CarrySuspension(const Json& suspend, Conversion& conversion) {
   if (suspend != true) return;
-  if (At(conversion.job, "metadata", "labels", kQueueLabel).is_null()) {
+  if (At(conversion.job, "metadata", "labels", protocol::kKueueQueueLabel).is_null()) {
     conversion.Spec()["suspend"] = true;
   } else {
     conversion.Drop("suspend",

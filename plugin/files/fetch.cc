@@ -9,6 +9,7 @@
 #include "plugin/console.h"
 #include "plugin/files/reader_pod.h"
 #include "plugin/signals.h"
+#include "protocol/queue_names.h"
 
 namespace tender::plugin {
 namespace {
@@ -47,7 +48,7 @@ class Reader {
           {"create", "--validate=false", "--filename=-", "--output=jsonpath={.spec.schedulingGates}"},
           protocol::Dump(ReaderPod(job_, choices)));
       if (result.code == 0) {
-        if (result.output.find("kueue.x-k8s.io/admission") != std::string::npos) JoinQueue();
+        if (result.output.find(protocol::kKueueGate) != std::string::npos) JoinQueue();
         return;
       }
       const auto says = [&](const char* words) { return result.error.find(words) != std::string::npos; };
@@ -84,10 +85,11 @@ class Reader {
   // Only where no pod may run outside a queue, since the job's may be full.
   void JoinQueue() const {
     for (const std::string& queue :
-         {TextAt(job_, "spec", "scheduling", "kueueQueue"), TextAt(job_, "metadata", "labels", kQueueLabel),
-          TextAt(job_, "spec", "template", "metadata", "labels", kQueueLabel)}) {
+         {TextAt(job_, "spec", "scheduling", "kueueQueue"),
+          TextAt(job_, "metadata", "labels", protocol::kKueueQueueLabel),
+          TextAt(job_, "spec", "template", "metadata", "labels", protocol::kKueueQueueLabel)}) {
       if (queue.empty()) continue;
-      kubectl_.Try({"label", "pod", name_, "--", fmt::format("{}={}", kQueueLabel, queue)});
+      kubectl_.Try({"label", "pod", name_, "--", fmt::format("{}={}", protocol::kKueueQueueLabel, queue)});
       return;
     }
   }

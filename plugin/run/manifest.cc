@@ -7,6 +7,8 @@
 #include <cctype>
 #include <filesystem>
 
+#include "protocol/queue_names.h"
+
 namespace tender::plugin {
 namespace {
 
@@ -190,7 +192,7 @@ void SetQueue(const JobFlags& flags, Json& job) {
   Json& scheduling = job["spec"]["scheduling"];
   scheduling[kueue ? "kueueQueue" : "volcanoQueue"] = kueue ? flags.queue : flags.volcano_queue;
   scheduling.erase(kueue ? "volcanoQueue" : "kueueQueue");
-  if (job["metadata"].contains("labels")) job["metadata"]["labels"].erase(kQueueLabel);
+  if (job["metadata"].contains("labels")) job["metadata"]["labels"].erase(protocol::kKueueQueueLabel);
 }
 
 // After the script, as "train" for `python -u train.py`.

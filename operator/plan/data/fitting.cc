@@ -64,7 +64,7 @@ std::optional<Refit> FitToNodes(const View& view, const api::Shortage& shortage,
   // with either it shows late that the GPUs are busy, and the job should have its whole share when they are
   // free.
   const bool may_be_busy = shortage.devices && (view.spec().gpus_by_claim ||
-                                                view.spec().queue.scheduler == api::kVolcanoScheduler);
+                                                view.spec().queue.scheduler == protocol::kVolcanoScheduler);
   const bool lowers = memory != *view.status.memory;
   if (may_be_busy && fitting.steps > 0 && (!lowers || fitting.steps >= kStepsToHalf)) {
     return Refit{

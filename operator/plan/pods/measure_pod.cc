@@ -64,9 +64,10 @@ void RequireWorkersNodes(const Blueprint& blueprint, const Json& wanted, Json& p
 void JoinQueue(const api::JobSpec& spec, const Json& wanted, Json& pod) {
   if (!spec.in_kueue()) return;
   Json& labels = pod["metadata"]["labels"];
-  labels[api::kKueueQueueLabel] = spec.queue.name;
-  if (const Json& priority = At(wanted, "metadata", "labels", api::kKueuePriorityLabel); !priority.is_null())
-    labels[api::kKueuePriorityLabel] = priority;
+  labels[protocol::kKueueQueueLabel] = spec.queue.name;
+  if (const Json& priority = At(wanted, "metadata", "labels", protocol::kKueuePriorityLabel);
+      !priority.is_null())
+    labels[protocol::kKueuePriorityLabel] = priority;
 }
 
 }  // namespace

@@ -12,7 +12,7 @@ constexpr char kPreferred[] = "preferredDuringSchedulingIgnoredDuringExecution";
 // counts too. They weigh as much as its wish does, and the bad node may be the only one without a worker.
 constexpr char kMovedLabel[] = "tender.dev/moved";
 // Each pod names only a few, so that a job's bytes do not grow with the square of its size.
-constexpr size_t kMaxWarmNodes = 16;
+constexpr size_t kMaxNamedNodes = 16;
 
 Json Requirement(const char* key, const char* op, Json values) {
   return {{"key", key}, {"operator", op}, {"values", std::move(values)}};
@@ -28,7 +28,7 @@ Json WarmHosts(const Blueprint& blueprint, size_t index, int worker) {
   const size_t turn = blueprint.spec.shards(blueprint.spec.datasets[index]) == 1 ? worker : 0;
   if (turn >= warm.size()) return hosts;
   auto next = std::next(warm.begin(), static_cast<std::ptrdiff_t>(turn));
-  for (size_t i = 0; i < std::min(warm.size(), kMaxWarmNodes); ++i, ++next) {
+  for (size_t i = 0; i < std::min(warm.size(), kMaxNamedNodes); ++i, ++next) {
     if (next == warm.end()) next = warm.begin();
     const api::Node* node = blueprint.seen.node(*next);
     if (node && node->labels.contains(api::kHostnameLabel))
@@ -59,7 +59,7 @@ void PreferHealthy(const std::set<std::string>& suspects, Json& pod) {
   if (suspects.empty()) return;
   Json fields = Json::array();
   for (const std::string& node : suspects) {
-    if (fields.size() < kMaxWarmNodes) fields.push_back(NotOn(node));
+    if (fields.size() < kMaxNamedNodes) fields.push_back(NotOn(node));
   }
   PreferNodes({{"matchFields", std::move(fields)}}, 100, pod);
   PreferNodes({{"matchExpressions", Json::array({{{"key", api::kHostnameLabel}, {"operator", "Exists"}}})}},
@@ -96,7 +96,7 @@ void PreferNodes(const Json& term, int weight, Json& pod) {
 Json WorkersNodes(const Observed& seen) {
   Json hosts = Json::array();
   for (const api::Node* node : InService(EligibleNodes(seen))) {
-    if (hosts.size() < kMaxWarmNodes && node->labels.contains(api::kHostnameLabel))
+    if (hosts.size() < kMaxNamedNodes && node->labels.contains(api::kHostnameLabel))
       hosts.push_back(node->labels.at(api::kHostnameLabel));
   }
   if (hosts.empty()) return nullptr;

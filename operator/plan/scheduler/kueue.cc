@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "operator/api/json_access.h"
-#include "operator/api/queue_names.h"
 #include "operator/plan/scheduler/scheduler.h"
+#include "protocol/queue_names.h"
 #include "protocol/reasons.h"
 
 namespace tender::plan {
@@ -36,12 +36,12 @@ const api::Pod* StillCounted(const View& view) {
   return nullptr;
 }
 
-ReleasePod Release(const api::Pod& pod) { return {pod.name, pod.uid, api::kKueueManaged}; }
+ReleasePod Release(const api::Pod& pod) { return {pod.name, pod.uid, protocol::kKueueManaged}; }
 
 // Also tells Kueue that no replacement will come.
 ReleasePod EndGroup(const api::Pod& pod) {
   if (pod.group.empty()) return Release(pod);
-  return {pod.name, pod.uid, api::kKueueManaged, {{api::kKueueRetriableAnnotation, "false"}}};
+  return {pod.name, pod.uid, protocol::kKueueManaged, {{protocol::kKueueRetriableAnnotation, "false"}}};
 }
 
 class Kueue : public Scheduler {
@@ -60,19 +60,20 @@ class Kueue : public Scheduler {
     return [queue = view.spec().queue.name, workers = view.spec().workers, group = GroupName(view)](
                int worker, Json& pod) {
       Json& labels = pod["metadata"]["labels"];
-      labels[api::kKueueQueueLabel] = queue;
-      labels.erase(api::kKueueManaged);  // It is the proof that Kueue has seen the pod.
+      labels[protocol::kKueueQueueLabel] = queue;
+      labels.erase(protocol::kKueueManaged);  // It is the proof that Kueue has seen the pod.
       // Kueue adds this gate itself. With ours, a pod that Kueue never sees cannot run outside the queue.
       Json& gates = pod["spec"]["schedulingGates"];
-      if (api::Named(gates, "name", api::kKueueGate).is_null()) gates.push_back({{"name", api::kKueueGate}});
+      if (api::Named(gates, "name", protocol::kKueueGate).is_null())
+        gates.push_back({{"name", protocol::kKueueGate}});
       if (worker >= workers) return;
-      labels[api::kKueueGroupLabel] = group;
-      labels[api::kKueueIndexLabel] = std::to_string(worker);
+      labels[protocol::kKueueGroupLabel] = group;
+      labels[protocol::kKueueIndexLabel] = std::to_string(worker);
       Json& annotations = pod["metadata"]["annotations"];
-      annotations[api::kKueueCountAnnotation] = std::to_string(workers);
+      annotations[protocol::kKueueCountAnnotation] = std::to_string(workers);
       // Kueue would hash the preferred nodes too, which differ between workers and between a pod and its
       // replacement. It allows a group few roles, and admits no pod of a new one.
-      annotations[api::kKueueRoleAnnotation] = "worker";
+      annotations[protocol::kKueueRoleAnnotation] = "worker";
     };
   }
 
@@ -136,7 +137,7 @@ class Kueue : public Scheduler {
 };
 
 const Kueue kScheduler;
-const Registration kRegistration(api::kKueue, kScheduler);
+const Registration kRegistration(protocol::kKueue, kScheduler);
 
 }  // namespace
 }  // namespace tender::plan

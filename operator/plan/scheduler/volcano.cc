@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "operator/api/queue_names.h"
 #include "operator/plan/pods/parts.h"
 #include "operator/plan/scheduler/scheduler.h"
+#include "protocol/queue_names.h"
 #include "protocol/reasons.h"
 
 namespace tender::plan {
@@ -22,7 +22,7 @@ CreateCompanion PodGroup(const View& view, const std::string& name) {
       api::TextAt(Json::parse(view.spec().pod_template.json), "spec", "priorityClassName");
   if (!priority.empty()) spec["priorityClassName"] = priority;
   return {kPodGroup, name,
-          protocol::Dump({{"apiVersion", api::kVolcanoApiVersion},
+          protocol::Dump({{"apiVersion", protocol::kVolcanoApiVersion},
                           {"kind", "PodGroup"},
                           {"metadata", Metadata(view.job(), name)},
                           {"spec", spec}})};
@@ -52,8 +52,8 @@ class Volcano : public Scheduler {
 
   PodEdit Joiner(const View& view) const override {
     return [group = GroupName(view)](int, Json& pod) {
-      pod["metadata"]["annotations"][api::kVolcanoGroupAnnotation] = group;
-      pod["spec"]["schedulerName"] = api::kVolcanoScheduler;
+      pod["metadata"]["annotations"][protocol::kVolcanoGroupAnnotation] = group;
+      pod["spec"]["schedulerName"] = protocol::kVolcanoScheduler;
     };
   }
 
@@ -90,7 +90,7 @@ class Volcano : public Scheduler {
 };
 
 const Volcano kScheduler;
-const Registration kRegistration(api::kVolcanoScheduler, kScheduler);
+const Registration kRegistration(protocol::kVolcanoScheduler, kScheduler);
 
 }  // namespace
 }  // namespace tender::plan

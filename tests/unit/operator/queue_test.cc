@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "operator/api/json_access.h"
-#include "operator/api/queue_names.h"
+#include "protocol/queue_names.h"
 #include "tests/unit/operator/scenario.h"
 
 namespace tender::plan {
@@ -139,7 +139,7 @@ TEST(Queues, ATemplateCannotTakeAPodOutOfItsQueue) {
                                   "spec": {"schedulingGates": [{"name": "mine"}]}}})");
   kueue.Settle();
   EXPECT_EQ(kueue.Rendered("job-0-0", "/metadata/labels/kueue.x-k8s.io~1queue-name"), "team");
-  EXPECT_EQ(kueue.Rendered("job-0-0", "/spec/schedulingGates/1/name"), api::kKueueGate);
+  EXPECT_EQ(kueue.Rendered("job-0-0", "/spec/schedulingGates/1/name"), protocol::kKueueGate);
   Scenario volcano(kVolcano);
   volcano.EditSpec(R"({"template": {"spec": {"schedulerName": "default-scheduler"}}})");
   volcano.Settle();

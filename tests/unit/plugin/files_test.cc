@@ -7,6 +7,7 @@
 #include "plugin/files/destination.h"
 #include "plugin/files/reader_pod.h"
 #include "protocol/archive.h"
+#include "protocol/queue_names.h"
 
 namespace tender::plugin {
 namespace {
@@ -93,7 +94,7 @@ TEST(ReaderPod, HasTheWorkersUserAndJoinsTheNodeThatHoldsTheClaim) {
   const Json pod = ReaderPod(job, {.name = "p", .neighbour = HolderOf("c", pods), .restricted = true});
   EXPECT_EQ(pod["spec"]["containers"][0]["securityContext"]["runAsUser"], 7);
   EXPECT_THAT(pod["spec"]["affinity"].dump(), testing::HasSubstr(R"(["holder"])"));
-  EXPECT_FALSE(pod["metadata"]["labels"].contains(kQueueLabel));
+  EXPECT_FALSE(pod["metadata"]["labels"].contains(protocol::kKueueQueueLabel));
   EXPECT_TRUE(pod["metadata"]["labels"].contains("azure.workload.identity/use"));
 }
 

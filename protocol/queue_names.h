@@ -1,7 +1,7 @@
 // The labels, annotations and names by which Kueue and Volcano know a group of pods.
 #pragma once
 
-namespace tender::api {
+namespace tender::protocol {
 
 inline constexpr char kKueue[] = "kueue";
 inline constexpr char kKueueQueueLabel[] = "kueue.x-k8s.io/queue-name";
@@ -18,4 +18,4 @@ inline constexpr char kVolcanoApiVersion[] = "scheduling.volcano.sh/v1beta1";
 inline constexpr char kVolcanoGroupAnnotation[] = "scheduling.k8s.io/group-name";
 inline constexpr char kVolcanoScheduler[] = "volcano";
 
-}  // namespace tender::api
+}  // namespace tender::protocol
