@@ -34,6 +34,7 @@ clusterDomain: cluster.local
 resolvConf: ""
 failSwapOn: false
 oomScoreAdj: 0
+allowedUnsafeSysctls: [net.ipv4.tcp_retries2]  # For the benchmarks' peer.
 volumePluginDir: /var/lib/kubelet/volume-plugins
 # The disk is the machine's, and may be nearly full for other reasons. A collected image could not be pulled again.
 imageGCHighThresholdPercent: 100

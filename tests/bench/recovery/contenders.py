@@ -95,6 +95,8 @@ def script_under_torchrun(ns, options=()):
     pod = {
         "subdomain": "peer",
         "restartPolicy": "OnFailure",
+        # By default torchrun waits a quarter of an hour for a rendezvous whose node has lost power.
+        "securityContext": {"sysctls": [{"name": "net.ipv4.tcp_retries2", "value": "5"}]},
         # By default a pod stays on a lost node for five minutes.
         "tolerations": [
             {
