@@ -141,11 +141,12 @@ def bad_node(cluster, _):
 
 def cost(cluster, args):
     pairs = [overhead.compare(cluster, args.turns) for _ in range(args.rounds)]
-    ratios = [ratio for pair in pairs for ratio in pair[0]]
-    speed, error = statistics.geometric_mean(ratios), 2 * statistics.stdev(ratios) / len(ratios) ** 0.5
+    # The turns of one pair share its luck, such as where its memory lies, so a pair is one sample.
+    ratios = [statistics.geometric_mean(pair[0]) for pair in pairs]
+    speed = statistics.median(ratios)
     share, mebibytes = max(pair[1] for pair in pairs), max(pair[2] for pair in pairs)
-    target = "target 0.99" + (" (too noisy to tell 1%: raise --turns)" if error > 0.01 else "")
-    yield show("samples/s, Tender over torchrun", f"{speed:.3f} +- {error:.3f}", target, speed >= 0.99)
+    figure = f"{speed:.3f} ({min(ratios):.3f} to {max(ratios):.3f})"
+    yield show("samples/s, Tender over torchrun", figure, "target 0.99", speed >= 0.99)
     yield show("worker 0's agent: share of a core", f"{share:.2%}", "target under 1%", share < 0.01)
     yield show("worker 0's agent: peak memory", f"{mebibytes:.1f} MiB", "target under 20", mebibytes < 20)
 
