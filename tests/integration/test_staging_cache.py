@@ -8,7 +8,6 @@ import time
 import pytest
 
 from staging_rig import MIB, Rig, contents, fill
-from testbed import wait_until
 
 
 @pytest.fixture
