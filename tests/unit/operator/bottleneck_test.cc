@@ -273,6 +273,8 @@ TEST(Bottleneck, OnlyATrendIsSlowing) {
   const std::vector<std::pair<Curve, const char*>> rows{
       {[](int i) { return 1 + 0.03 * i; }, "Slowing"},
       {[](int i) { return 1 + 0.1 * std::max(0, i - 12); }, "Slowing"},
+      {[](int i) { return i < 5 ? 1.6 - 0.1 * i : 0.9 + 0.03 * i; }, "Slowing"},
+      {[](int i) { return i < 5 ? 1.6 - 0.1 * i : 1.0; }, "None"},
       {[](int i) { return i < 12 ? 1.0 : 2.0; }, "None"},
       {[](int i) { return 1 + 0.007 * i; }, "None"},
       {[](int i) { return 1 + 0.4 * (i % 3); }, "None"}};

@@ -223,8 +223,9 @@ std::optional<Finding> FindSlowing(const Case& c) {
   if (c.evidence.workers.empty()) return std::nullopt;
   const protocol::WorkerEvidence& first = c.evidence.workers.front();
   const bool stands = c.status.bottleneck && c.status.bottleneck->verdict == kSlowing;
-  // A long run may have begun to slow only lately.
-  for (std::span history(first.step_history); history.size() >= kLeastEntries;
+  // Slow first steps would hide the trend, and a long run may have begun to slow only lately.
+  const auto fastest = std::ranges::min_element(first.step_history);
+  for (std::span history(fastest, first.step_history.end()); history.size() >= kLeastEntries;
        history = history.last(history.size() / 2)) {
     const auto quarters = Quarters(history);
     // One jump, as when layers are unfrozen, is not a trend.
