@@ -50,7 +50,7 @@ class Reader {
   static int Supply(GifFileType* gif, GifByteType* into, int wanted) {
     auto& rest = static_cast<Reader*>(gif->UserData)->rest_;
     const size_t count = std::min<size_t>(wanted, rest.size());
-    std::memcpy(into, rest.data(), count);
+    std::copy_n(rest.data(), count, reinterpret_cast<std::byte*>(into));
     rest = rest.subspan(count);
     return static_cast<int>(count);
   }

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
-#include <cstring>
 #include <memory>
 #include <string>
 
@@ -63,7 +62,7 @@ class Reader {
     Reader& reader = Of(self);
     const auto rest = reader.file_.subspan(std::min(reader.offset_, reader.file_.size()));
     const tmsize_t count = std::min(wanted, std::ssize(rest));
-    std::memcpy(into, rest.data(), count);
+    std::copy_n(rest.data(), count, static_cast<std::byte*>(into));
     reader.offset_ += count;
     return count;
   }
