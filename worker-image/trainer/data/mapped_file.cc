@@ -20,7 +20,6 @@ MappedFile::MappedFile(int fd, const std::string& path, int64_t size_bytes)
   std::call_once(installed, [] {
     struct sigaction action = {};
     action.sa_handler = OnBusError;
-    action.sa_flags = SA_NODEFER;  // The jump restores no mask, since saving one would take a system call.
     sigaction(SIGBUS, &action, &earlier_action);
   });
   const int64_t page_start = (size_bytes - 1) / getpagesize() * getpagesize();
@@ -32,6 +31,11 @@ MappedFile::MappedFile(int fd, const std::string& path, int64_t size_bytes)
 }
 
 void MappedFile::OnBusError(int signal) {
+  // The jump restores no mask, since saving one would take a system call. ThreadSanitizer ignores SA_NODEFER.
+  sigset_t own;
+  sigemptyset(&own);
+  sigaddset(&own, signal);
+  pthread_sigmask(SIG_UNBLOCK, &own, nullptr);
   if (sigjmp_buf* place = std::exchange(escape_, nullptr)) siglongjmp(*place, 1);
   sigaction(signal, &earlier_action, nullptr);
   raise(signal);
