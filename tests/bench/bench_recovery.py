@@ -102,15 +102,21 @@ def spare(cluster, args):
         )
 
 
+def leads_from(cluster, node_name):
+    """Deletes a leader that is elsewhere. Its replacement may be the first to take the Lease again."""
+    leader = cluster.leader()
+    if leader.node != node_name and not leader["metadata.deletionTimestamp"]:
+        leader.delete()
+    return leader.node == node_name
+
+
 def node(cluster, _):
     """Each node in turn: one holds the leading operator, and one the coordinator."""
     for worker in range(2):
         with cluster.namespace("bench") as ns:
             job = started(contenders.built_in_trainer, ns)
             lost = job.worker(worker).node
-            if cluster.leader().node != lost:
-                cluster.leader().delete()
-                wait_until(lambda lost=lost: cluster.leader().node == lost, "the other operator to lead")
+            wait_until(lambda lost=lost: leads_from(cluster, lost), f"the operator on {lost} to lead")
             struck = time.time()
             with cluster.node_stopped(lost):
                 job.lost_node = lost
