@@ -124,6 +124,8 @@ def start(on_exit: Callable[[], None] | None = None) -> None:
         sys.modules["multiprocessing.util"].Finalize(None, on_exit, exitpriority=0)
     _pulse = _Pulse()
     stacks.allow_dumps()
+    # The agent asks only those that it knows for a stack, and the script may never let the thread run.
+    _send({"worked": True})
     # The script's signals are not for this thread. Nor is it a Thread, which the script could list and join.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
     try:

@@ -121,3 +121,20 @@ with open("checkpoints/weights", "wb") as file:
         "checkpoint": {"dir": str(tmp_path / "checkpoints")},
     }
     python_job(local_job, tmp_path, script, OLDEST, standby=False, **options).start().outcome("Succeeded")
+
+
+def test_a_rank_that_never_lets_another_thread_run_has_a_stack_too(local_job, tmp_path):
+    script = """
+import ctypes, sys
+sleep = ctypes.PyDLL(None).sleep
+sys.setswitchinterval(999)
+import torch
+while True:
+    sleep(999)  # here
+"""
+    job = python_job(local_job, tmp_path, script, OLDEST, standby=False, restart={"hangTimeoutSeconds": 4})
+    job.start().wait_report(
+        lambda report: any(
+            line_of(script, "# here") in each["message"] for each in report.get("warnings", [])
+        )
+    )
