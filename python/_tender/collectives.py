@@ -2,14 +2,48 @@
 
 from __future__ import annotations
 
+import functools
 import json
+import os
 import sys
 import time
 from typing import Any
 
-from _tender import channel
+from _tender import channel, guard, imports
 
 _MARGIN_SECONDS = 30  # Ahead of the library's own timeout, which names a victim.
+_SIZE = "TORCH_FR_BUFFER_SIZE"
+# The readers of Gloo's recorder and of NCCL's, and how many entries each gets. An entry can keep a freed
+# tensor's piece of the heap from being used again, so a long record of Gloo makes a rank grow by gigabytes.
+# NCCL's tensors are not on the heap, and a rank may queue hundreds of its collectives.
+_RECORDERS = {"_dump_fr_trace_json": 32, "_dump_nccl_trace_json": 2000}
+
+
+def install() -> None:
+    imports.after("torch.distributed.distributed_c10d", _record_groups)
+
+
+def _record_groups(c10d: Any) -> None:
+    original = c10d._new_process_group_helper
+
+    @functools.wraps(original)
+    def _new_process_group_helper(*args: Any, **kwargs: Any) -> Any:
+        _start_recorders()
+        return original(*args, **kwargs)
+
+    c10d._new_process_group_helper = _new_process_group_helper
+
+
+@functools.lru_cache(None)
+@guard.harmless
+def _start_recorders() -> None:
+    """Both take their size from one variable, but each at its first use."""
+    if _SIZE in os.environ or "TORCH_NCCL_TRACE_BUFFER_SIZE" in os.environ:
+        return
+    for name, read in _readers().items():
+        os.putenv(_SIZE, str(_RECORDERS[name]))
+        read(False, False)
+        os.unsetenv(_SIZE)
 
 
 class Collectives:
@@ -52,9 +86,10 @@ def _is_open(entry: dict[str, Any]) -> bool:
     return not entry.get("retired", True) and entry.get("state") != "completed"
 
 
-def _dumps(entries: bool) -> list[dict[str, Any]]:
-    if not channel.group():
-        return []
+def _readers() -> dict[str, Any]:
     native = sys.modules["torch._C._distributed_c10d"]
-    readers = [getattr(native, name, None) for name in ("_dump_fr_trace_json", "_dump_nccl_trace_json")]
-    return [json.loads(read(entries, entries)) for read in readers if read]
+    return {name: getattr(native, name) for name in _RECORDERS if hasattr(native, name)}
+
+
+def _dumps(entries: bool) -> list[dict[str, Any]]:
+    return [json.loads(read(entries, entries)) for read in _readers().values()] if channel.group() else []

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from typing import Any
 
-from _tender import channel, frameworks, group, guard, imports, pulse, saves, torch_hooks
+from _tender import channel, collectives, frameworks, group, guard, imports, pulse, saves, torch_hooks
 from _tender.loop import loop
 
 
@@ -14,6 +14,7 @@ def start(torch: Any) -> None:
     frameworks.install()
     saves.install(torch)
     group.install()
+    collectives.install()
     loop.on_step = _on_step
     guard.at_exit += [_finish, pulse.stop]
     pulse.start()

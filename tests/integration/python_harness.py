@@ -36,7 +36,7 @@ class Hooked:
         folders = [PYTHON_FOLDER / "startup", *path, PYTHON_FOLDER] if hook else path
         variables = {"PYTHONPATH": ":".join(map(str, folders)), "OMP_NUM_THREADS": "1"}
         if hook:
-            variables |= {"TENDER_OBSERVE": json.dumps(self._settings), "TORCH_FR_BUFFER_SIZE": "2000"}
+            variables["TENDER_OBSERVE"] = json.dumps(self._settings)
         return os.environ | variables
 
     def run(self, command, hook=True, check=True, path=(), **variables):

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from python_harness import OLDEST, Hooked, python_job, ranks_of
 
 LOOPS = """
@@ -239,9 +241,24 @@ def peak_after(collectives):
 before = peak_after(1)
 print(peak_after(600) - before, file=open("growth", "w"))
 """
-    job = python_job(local_job, tmp_path, script, standby=False).start()
+    job = python_job(local_job, tmp_path, script, standby=False, gpus=1).start()
     job.outcome("Succeeded")
     assert int(job.lines("growth")[0]) < 100, "MiB, where each of the tensors has 1"
+
+
+@pytest.mark.parametrize(("chosen", "kept"), [("", 32), ("50", 50)])
+def test_a_script_may_size_the_flight_recorder_and_its_children_inherit_no_other_size(tmp_path, chosen, kept):
+    script = """
+import json, os, torch, torch.distributed as dist
+if os.environ["CHOSEN"]:
+    os.environ["TORCH_FR_BUFFER_SIZE"] = os.environ["CHOSEN"]
+dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
+for _ in range(100):
+    dist.barrier()
+record = json.loads(torch._C._distributed_c10d._dump_fr_trace_json(True, False))
+print(len(record["entries"]), os.popen("echo size=$TORCH_FR_BUFFER_SIZE").read())
+"""
+    assert Hooked(tmp_path).run(script, CHOSEN=chosen).stdout.split()[-2:] == [str(kept), f"size={chosen}"]
 
 
 def test_a_compile_cache_from_which_no_code_may_run_is_not_used(local_job, tmp_path):

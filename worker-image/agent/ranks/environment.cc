@@ -102,12 +102,7 @@ void AddPython(const Program& program, const StartRanks& start, int local_rank, 
   path += (path.empty() ? "" : ":") + PythonFolder(config);
   if (config.observe || program.may_stand_by) path.insert(0, PythonFolder(config) + "/startup:");
   if (program.may_stand_by) variables["TENDER_RECIPE"] = RecipeFile(config, local_rank);
-  if (!config.observe) return;
-  variables["TENDER_OBSERVE"] = HookSettings(config, start, local_rank);
-  // Each entry of the flight recorder can keep a freed tensor's piece of the heap from being used again.
-  // Without GPUs all tensors are there, and a long record would make a rank grow by gigabytes.
-  if (!variables.contains("TORCH_NCCL_TRACE_BUFFER_SIZE"))
-    variables.emplace("TORCH_FR_BUFFER_SIZE", config.gpus > 0 ? "2000" : "32");
+  if (config.observe) variables["TENDER_OBSERVE"] = HookSettings(config, start, local_rank);
 }
 
 // As torchrun has them. The user's own values win.
