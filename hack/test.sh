@@ -12,9 +12,12 @@ set -euo pipefail
 source "$(dirname "$0")/env.sh"
 cd "$TENDER_ROOT"
 
+test_deadline_s=900 # A test that hangs for this long prints its stacks, and fails.
+
 # run_pytest FOLDER WORKERS [ARG...]. Files named in the arguments take the folder's place.
 run_pytest() {
   as_root env PYTHONDONTWRITEBYTECODE=1 "$TENDER_PYTHON" -m pytest -o "testpaths=$1" \
+    -o "faulthandler_timeout=$test_deadline_s" -o faulthandler_exit_on_timeout=true \
     --numprocesses "$2" --maxschedchunk 1 --durations 10 "${@:3}"
 }
 
@@ -37,6 +40,7 @@ case ${1:-} in
   cgroup-v2)
     export CLUSTER_PATIENCE_S=600 CLUSTER_IMAGES='operator agent'
     hack/deploy.sh --set operator.replicas=1
+    test_deadline_s=7200
     run_pytest tests/cgroup_v2 0 "${@:2}"
     ;;
   *) sed -n '2,/^set /s/^# \?//p' "$0" >&2 && exit 2 ;;

@@ -240,6 +240,7 @@ def peak_after(collectives):
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
 before = peak_after(1)
 print(peak_after(600) - before, file=open("growth", "w"))
+torch.distributed.destroy_process_group()
 """
     job = python_job(local_job, tmp_path, script, standby=False, gpus=1).start()
     job.outcome("Succeeded")

@@ -207,6 +207,7 @@ def train(config, first_weights, inputs, targets):
         schedule.step()
         if dist.get_rank() == 0:
             states.append({name: value.cpu().numpy().copy() for name, value in model.state_dict().items()})
+    del ddp  # As the group's last owner, it would join Gloo's threads and hold the lock that they wait for.
     dist.destroy_process_group()
     return states, scaler.get_scale()
 

@@ -42,8 +42,8 @@ def main() -> None:
             torch.save(state, f"{args.output}/model_{step}.pth")
 
     print(f"rank {dist.get_rank()} has weights {fingerprint(model)}")
-    dist.destroy_process_group()
 
 
 if __name__ == "__main__":
     main()
+    dist.destroy_process_group()  # With Gloo, a model that outlives its group can hang as it is freed.

@@ -63,8 +63,8 @@ def main() -> None:
     whole = new_model()
     whole.load_state_dict(get_model_state_dict(model, options=StateDictOptions(full_state_dict=True)))
     print(f"rank {dist.get_rank()} has weights {fingerprint(whole)}")
-    dist.destroy_process_group()
 
 
 if __name__ == "__main__":
     main()
+    dist.destroy_process_group()  # With Gloo, a model that outlives its group can hang as it is freed.

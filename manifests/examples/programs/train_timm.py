@@ -47,8 +47,8 @@ def main() -> None:
             saver.save_checkpoint(step // EPOCH_STEPS - 1, metric=loss.item())
 
     print(f"rank {dist.get_rank()} has weights {fingerprint(model)}")
-    dist.destroy_process_group()
 
 
 if __name__ == "__main__":
     main()
+    dist.destroy_process_group()  # With Gloo, a model that outlives its group can hang as it is freed.
