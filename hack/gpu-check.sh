@@ -71,7 +71,7 @@ run_tests() {
 step_machine() {
   local tool missing=()
   echo "PyTorch $version for CUDA $cuda, $gpus GPUs, $(nproc) cores, $(uname -sr)"
-  for tool in g++ cmake ninja unshare prlimit pgrep; do
+  for tool in g++ cmake ninja unshare mount prlimit pgrep; do
     if command -v "$tool" >/dev/null; then "$tool" --version | sed -n 1p; else missing+=("$tool"); fi
   done
   "$python" -c 'import torchvision, xdist' || missing+=("torchvision or pytest-xdist")

@@ -21,6 +21,8 @@ await() { until [ -e "$1" ]; do sleep 0.02; done; }
 progress() { printf '%s\\n' "$1" >> "$TENDER_PROGRESS"; }
 """
 
+# OpenMP names a file there by the process's number, and aborts if another pod has just made that file.
+OWN_SHARED_MEMORY = ["sh", "-c", 'mount -n -t tmpfs none /dev/shm && exec "$@"', "sh"]
 
 REPORT_TOKEN = "only-the-operator-knows"
 
@@ -60,6 +62,7 @@ class Agent:
                     "--pid",
                     "--mount-proc",
                     "--kill-child",
+                    *OWN_SHARED_MEMORY,
                     *job.enter_pod(self),
                     AGENT,
                     "run",
