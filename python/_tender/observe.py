@@ -5,7 +5,18 @@ from __future__ import annotations
 import sys
 from typing import Any
 
-from _tender import channel, collectives, frameworks, group, guard, imports, pulse, saves, torch_hooks
+from _tender import (
+    channel,
+    collectives,
+    frameworks,
+    group,
+    guard,
+    imports,
+    pulse,
+    rendezvous,
+    saves,
+    torch_hooks,
+)
 from _tender.loop import loop
 
 
@@ -15,6 +26,7 @@ def start(torch: Any) -> None:
     saves.install(torch)
     group.install()
     collectives.install()
+    rendezvous.install()
     loop.on_step = _on_step
     guard.at_exit += [_finish, pulse.stop]
     pulse.start()

@@ -90,6 +90,7 @@ std::string HookSettings(const protocol::WorkerConfig& config, const StartRanks&
                          {"checkpoints", config.checkpoint ? config.checkpoint->dir : ""},
                          {"own_disk", config.checkpoint && !config.checkpoint->url.empty()},
                          {"patience", std::chrono::duration<double>(start.patience).count()},
+                         {"master", protocol::Json::array({start.master_ip, config.master_port})},
                          {"first_rank", start.seat * config.processes},
                          {"launch", start.seat * launches + local_rank},
                          {"launches", start.seats * launches},
