@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from testbed import Cluster
+from testbed import Cluster, wait_until
 
 KINDS = ("ordinary", "calm", "exclusive")
 
@@ -47,6 +47,8 @@ def turn(cluster, request):
                 fcntl.flock(locks[kind], fcntl.LOCK_UN)
         fcntl.flock(locks[own], fcntl.LOCK_SH)
         fcntl.flock(locks["gate"], fcntl.LOCK_UN)
+        if own != "ordinary":
+            wait_until(lambda: not cluster.leftover_pods(), "the pods of earlier tests to end")
         yield
 
 

@@ -34,6 +34,7 @@ def test_a_worker_fits_beside_other_pods_and_a_runtimes_overhead(cluster, ns, ex
     requests = {"requests": {"memory": str(memory // 10), "cpu": "900m"}}
     neighbour = {"name": "c", "image": BUSYBOX_IMAGE, "resources": requests}
     ns.create(core_object("Pod", "neighbour", spec={"nodeName": node, "containers": [neighbour]}))
+    ns.pods()[0].wait_phase("Running")
     runtime = {"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": ns.name}}
     cluster.api.create(
         runtime | {"handler": "runc", "overhead": {"podFixed": {"memory": "1Gi", "cpu": "100m"}}}

@@ -77,6 +77,13 @@ class Cluster:
     def pods(self, namespace: str, labels: str = "") -> list[Pod]:
         return [Pod(self, manifest) for manifest in self.api.list("Pod", namespace, labels)]
 
+    def leftover_pods(self) -> list[Pod]:
+        """The pods of removed namespaces that still have their share of a node."""
+        namespaces = self.api.list("Namespace")
+        removed = [each["metadata"]["name"] for each in namespaces if each["status"]["phase"] != "Active"]
+        pods = [pod for name in removed for pod in self.pods(name)]
+        return [pod for pod in pods if pod.node and pod["status.phase"] not in ("Succeeded", "Failed")]
+
     def operator_pods(self) -> list[Pod]:
         return self.pods(SYSTEM_NAMESPACE, "app.kubernetes.io/component=operator")
 
