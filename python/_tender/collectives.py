@@ -9,7 +9,7 @@ import sys
 import time
 from typing import Any
 
-from _tender import channel, guard, imports
+from _tender import calls, channel, guard, imports
 
 _MARGIN_SECONDS = 30  # Ahead of the library's own timeout, which names a victim.
 _SIZE = "TORCH_FR_BUFFER_SIZE"
@@ -24,14 +24,7 @@ def install() -> None:
 
 
 def _record_groups(c10d: Any) -> None:
-    original = c10d._new_process_group_helper
-
-    @functools.wraps(original)
-    def _new_process_group_helper(*args: Any, **kwargs: Any) -> Any:
-        _start_recorders()
-        return original(*args, **kwargs)
-
-    c10d._new_process_group_helper = _new_process_group_helper
+    calls.precede(c10d, "_new_process_group_helper", lambda *_: _start_recorders())
 
 
 @functools.lru_cache(None)

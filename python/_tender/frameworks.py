@@ -5,9 +5,9 @@ from __future__ import annotations
 import functools
 import math
 import re
-from typing import Any, Callable
+from typing import Any
 
-from _tender import channel, guard, imports, loss
+from _tender import calls, channel, guard, imports, loss
 from _tender.loop import loop
 from _tender.torch_hooks import note_loss
 
@@ -23,26 +23,14 @@ def install() -> None:
     imports.after("transformers.trainer", _watch_training_step)
 
 
-def _precede(owner: Any, name: str, listen: Callable[..., None]) -> None:
-    original = getattr(owner, name, None)
-    if original is None:
-        return
-
-    @functools.wraps(original)
-    def call(*args: Any, **kwargs: Any) -> Any:
-        if not loop.own_file:
-            listen(*args)
-        return original(*args, **kwargs)
-
-    setattr(owner, name, call)
-
-
 def _watch_lightning(owner: Any) -> None:
-    _precede(owner, "_call_callback_hooks", _on_lightning_event)
+    calls.precede(owner, "_call_callback_hooks", _on_lightning_event)
 
 
 @guard.harmless
 def _on_lightning_event(trainer: Any, event: str = "", outputs: Any = None, *_: Any) -> None:
+    if loop.own_file:
+        return
     if event == "on_train_batch_end":
         if trainer.global_step != loop.step:
             value = outputs.get("loss") if isinstance(outputs, dict) else outputs
@@ -76,11 +64,13 @@ def _log(values: dict[str, Any]) -> None:
 
 
 def _watch_callbacks(module: Any) -> None:
-    _precede(module.CallbackHandler, "call_event", _on_trainer_event)
+    calls.precede(module.CallbackHandler, "call_event", _on_trainer_event)
 
 
 @guard.harmless
 def _on_trainer_event(_: Any, event: str = "", arguments: Any = None, state: Any = None, *__: Any) -> None:
+    if loop.own_file:
+        return
     if event == "on_step_end":
         loop.total_steps = state.max_steps
         loop.end_step(state.global_step)

@@ -7,12 +7,11 @@ starts cold, and would miss it by up to half the time that it has waited.
 from __future__ import annotations
 
 import _socket  # The module socket would put frames of its own above PyTorch's, which show that a rank waits.
-import functools
 import time
 from datetime import timedelta
 from typing import Any
 
-from _tender import channel, guard, imports
+from _tender import calls, channel, guard, imports
 
 _LEAST_PAUSE_SECONDS = 0.01
 _MOST_TRIES_A_SECOND = 2000  # Of all ranks together.
@@ -24,21 +23,15 @@ def install() -> None:
 
 
 def _watch_stores(module: Any) -> None:
-    original = getattr(module, "_create_c10d_store", None)
-    if original is None:
-        return
-
-    @functools.wraps(original)
-    def _create_c10d_store(*args: Any, **kwargs: Any) -> Any:
-        if len(args) >= 5 and list(args[:2]) == channel.settings.get("master") and args[2] != 0:
-            _await_listener(args[0], args[1], args[3], args[4])
-        return original(*args, **kwargs)
-
-    module._create_c10d_store = _create_c10d_store
+    calls.precede(module, "_create_c10d_store", _await_listener)
 
 
 @guard.harmless
-def _await_listener(ip: str, port: int, ranks: int, timeout: timedelta) -> None:
+def _await_listener(
+    ip: str = "", port: int = 0, rank: int = 0, ranks: int = 1, timeout: timedelta = timedelta(0), *_: Any
+) -> None:
+    if rank == 0 or [ip, port] != channel.settings.get("master"):
+        return
     deadline = time.monotonic() + timeout.total_seconds() * _SHARE_OF_TIMEOUT
     while time.monotonic() < deadline and not _listens(ip, port):
         time.sleep(max(_LEAST_PAUSE_SECONDS, ranks / _MOST_TRIES_A_SECOND))
