@@ -86,6 +86,19 @@ def test_a_flood_in_the_progress_file(local_job):
     assert_unharmed(job)
 
 
+def test_a_progress_file_that_can_have_no_holes_is_emptied_and_read_on(local_job):
+    script = """
+        head -c 2000000 /dev/zero >> $TENDER_PROGRESS
+        until [ `wc -c < $TENDER_PROGRESS` -lt 1000000 ]; do sleep 0.02; done
+        progress ''; progress '{"step": 7}'; await finish
+    """
+    job = local_job(script)
+    on_ramfs = 'mkdir "$0" && mount -n -t ramfs none "$0" && exec "$@"'
+    job.enter_pod = lambda agent: ["sh", "-c", on_ramfs, agent.folder / "run"]
+    job.start().wait_report(lambda report: report.get("progress") == {"step": 7})
+    assert_unharmed(job)
+
+
 def test_a_flood_of_output_arrives_in_full(local_job):
     script = """
         head -c 10000000 /dev/zero | tr '\\0' x; yes '' | head -n 500000; yes 'step 1' | head -n 200000
