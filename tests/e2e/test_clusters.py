@@ -7,7 +7,7 @@ import os
 import pytest
 
 from scripted import pod_spec, wait_event
-from testbed import ROOT, wait_until
+from testbed import ROOT
 from testbed.cluster import SYSTEM_NAMESPACE
 from testbed.datasets import LIST_FILES, files_seen, fill, listing
 from testbed.job import Job
@@ -109,8 +109,7 @@ def test_jobs_do_without_a_cache_that_is_read_only_and_helm_test_says_so(cluster
     cluster.helm(
         "upgrade", "tender", ROOT / "helm/tender", "--reuse-values", "--set=cache.hostPath=/var/locked/cache"
     )
-    cluster.kubectl("-n", SYSTEM_NAMESPACE, "rollout", "status", "deployment", "--timeout=180s")
-    wait_until(lambda: len(cluster.operator_pods()) == 2, "the old operators to end")
+    cluster.wait_rollout()
 
     source = fill(ns.claim("data").folder, {"a": "text"})
     jobs = {}

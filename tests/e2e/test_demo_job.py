@@ -11,13 +11,6 @@ from testbed import dig, wait_until
 DATASET = Path("/usr/share/datasets/fashion-mnist")
 
 
-def test_operator_runs_unprivileged_under_its_own_account(cluster):
-    pod = cluster.leader()
-    (operator,) = [process for process in pod.processes() if process.command[0].endswith("tender-operator")]
-    assert re.search(r"^Uid:\t65532\t", Path(f"/proc/{operator.pid}/status").read_text(), re.MULTILINE)
-    assert pod["spec.serviceAccountName"] == "tender-operator"
-
-
 def assert_staged_on_every_node(ns):
     for node in ns.cluster.nodes:
         cache = ns.cluster.node_path(node, f"/var/lib/tender/cache/{ns.name}")

@@ -128,6 +128,15 @@ class Cluster:
     def deploy(self, values: dict[str, object] | None = None) -> None:
         """Installs the chart anew, with values such as {"cache.maxSize": "1Gi"}, and restarts its pods."""
         run(DEPLOY_SCRIPT, *(f"--set={key}={value}" for key, value in (values or {}).items()))
+        self.wait_rollout()
+
+    def wait_rollout(self) -> None:
+        """Until only the chart's present pods are left. kubectl does not wait for the old ones to end."""
+        self.kubectl("--namespace", SYSTEM_NAMESPACE, "rollout", "status", "deployment", "--timeout=180s")
+        wait_until(
+            lambda: not any(pod["metadata.deletionTimestamp"] for pod in self.pods(SYSTEM_NAMESPACE)),
+            "the chart's old pods to end",
+        )
 
     @contextlib.contextmanager
     def chart_values(self, values: dict[str, object]) -> Iterator[None]:
