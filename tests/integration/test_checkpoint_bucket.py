@@ -230,6 +230,25 @@ def test_another_run_is_refused_and_a_job_that_is_let_in_ends_the_first(bucket_j
     assert bucket.read("model_2.pt") == "b\n"
 
 
+def test_nothing_saved_after_the_folder_was_taken_is_uploaded(bucket_job, bucket, tmp_path):
+    (tmp_path / "theirs").mkdir()
+    (tmp_path / "theirs/.tender-owner.json").write_text('{"version": 1, "jobUID": "another"}')
+
+    def take_just_after_a_check(request):
+        if request.method == "PUT" and "/.tender-files/" in request.path and b"model_1.pt" in request.body:
+            bucket.put(tmp_path / "theirs")
+            (tmp_path / "job/go").touch()
+            wait_for((tmp_path / "job/saved").exists, "the next save")
+
+    bucket.meddle = take_just_after_a_check
+    script = """
+        echo a > saves/model_1.pt; train_until go
+        echo a > saves/model_2.pt; touch saved; train_until never
+    """
+    assert bucket_job(script).wait_end("Failed")["reason"] == "CheckpointMismatch"
+    assert bucket.names() == {"model_1.pt"}
+
+
 def test_what_a_user_put_there_is_resumed_from_unless_it_is_torn(bucket_job, bucket, tmp_path):
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as file:

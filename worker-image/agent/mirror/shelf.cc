@@ -12,6 +12,7 @@ namespace {
 using protocol::BucketRecord;
 
 constexpr int kTriesToDelete = 3;
+constexpr std::chrono::seconds kOwnerEvery{30};
 
 bool IsUnpublished(const FileIndex::value_type& named) {
   return !named.second.version.empty() && !named.second.lost;
@@ -48,6 +49,7 @@ void Shelf::Run(Setback& setback, std::function<void(Archive&)> work, std::funct
       error ? setback.Note(*error, Clock::now()) : setback.Clear();
       if (!taken && !error) then();
       on_change_();
+      just_checked_ = false;
     };
   });
 }
@@ -147,11 +149,18 @@ bool Shelf::SaveHistory(Time now) {
   return true;
 }
 
-bool Shelf::CheckOwner(Millis max_age, Time now) {
-  if (now < checked_at_ + max_age) return false;
+void Shelf::WatchOwner(Time now) {
+  if (now >= checked_at_ + kOwnerEvery) CheckOwner(now);
+}
+
+void Shelf::CheckOwner(Time now) {
   Run(
-      setback_, [](Archive& archive) { archive.CheckOwner(); }, [this] { checked_at_ = Clock::now(); }, now);
-  return true;
+      setback_, [](Archive& archive) { archive.CheckOwner(); },
+      [this] {
+        checked_at_ = Clock::now();
+        just_checked_ = true;
+      },
+      now);
 }
 
 bool Shelf::Tidy(Time now) {

@@ -33,9 +33,11 @@ class Shelf {
   void Correct(const MirroredFiles& files);
   // Record() becomes `next` once that is in the bucket.
   void Save(protocol::BucketRecord next, Time now);
+  void CheckOwner(Time now);
+  // Checks if the last time was long ago.
+  void WatchOwner(Time now);
   // Each returns whether it started something.
   bool SaveHistory(Time now);
-  bool CheckOwner(Millis max_age, Time now);
   bool Tidy(Time now);
   // Every file has its own name, and nothing is left to delete but what the bucket refuses to.
   bool IsTidy() const;
@@ -49,6 +51,8 @@ class Shelf {
   CheckpointFolder* Folder() { return claimed_roster_ ? &*folder_ : nullptr; }
   // It has passed to another job or a newer roster.
   bool Taken() const { return taken_; }
+  // True only within the `on_change` that follows a check which found the folder still this job's.
+  bool JustChecked() const { return just_checked_; }
   // Empty while the bucket works.
   std::string Fault(Time now) const;
   bool Refuses() const { return setback_.Lasting(); }
@@ -71,6 +75,7 @@ class Shelf {
   std::optional<std::pair<int64_t, AttemptPlan>> planned_;  // For a roster, until it is claimed.
   bool taken_ = false;
   Time checked_at_;
+  bool just_checked_ = false;
 
   std::optional<Time> busy_since_;
   bool tidying_ = false;

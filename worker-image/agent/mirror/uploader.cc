@@ -18,7 +18,6 @@ using Request = protocol::MirrorRequest;
 
 constexpr Millis kLookEvery = 400ms;
 constexpr Millis kHistoryEvery = 5s;
-constexpr Millis kOwnerEvery = 30s;
 constexpr Millis kAbsence = 5s;
 
 bool Holds(const FileIndex& files, const MirroredFile& file) {
@@ -111,7 +110,7 @@ void Uploader::Look(std::optional<int64_t> step, Time now) {
 }
 
 void Uploader::Work(Time now) {
-  if (uploading_) return void(shelf_.CheckOwner(kOwnerEvery, now));
+  if (uploading_) return shelf_.WatchOwner(now);
   if (before_) OnCommit(now);
   if (whole_) {
     CommitTerms terms{whole_->settled, whole_->last, shelf_.Folder()->Contents().FurthestWhole()};
@@ -130,7 +129,7 @@ void Uploader::Work(Time now) {
     return StartUpload(now);
   if (!snapshots_.Over()) {
     if (now >= history_at_ && shelf_.SaveHistory(now)) history_at_ = now + kHistoryEvery;
-    if (shelf_.Ready(now)) shelf_.CheckOwner(kOwnerEvery, now);
+    if (shelf_.Ready(now)) shelf_.WatchOwner(now);
     return;
   }
   Look(activity_.step, now);
@@ -159,7 +158,8 @@ void Uploader::StartUpload(Time now) {
         old == stored.end() || (file.kind == FileKind::kLog && old->second.kind == FileKind::kLog);
     parts[file.seat].emplace_back(file).version = in_place ? "" : version;
   }
-  if (!parts.empty() && shelf_.CheckOwner(2s, now)) return;
+  // A job that has taken the folder saves under the same names.
+  if (!parts.empty() && !shelf_.JustChecked()) return shelf_.CheckOwner(now);
   uploading_ = snapshot;
   whole_.reset();
   failed_ = false;
